@@ -27,11 +27,11 @@ PASSWORD_WORDS = alternatives(
 # Every name with any secrecy holds one of these.
 STEMS = alternatives(
     PASSWORD_WORDS
-    + r""" pass pwd pw\b psk secret token(?:\b|[^\Ws]) (?:\b|access_?|refresh_?)tokens key auth cred
-    cookie bearer jwt sig\b signature sess sid\b salt pepper mnemonic seed hmac licen[cs]e pat\b
-    pin\b pin_?code otp\b cv[vc] csrf xsrf api\b verifier assertion saml app.certificate 密钥 令牌
-    (?:security|recovery|backup|access|verification)[_-]?code recovery.?phrase
-    remember.?me sonar.?login jenkins.crumb"""
+    + r""" pass pwd pw\b psk secret token(?:\b|[^\Ws]) (?:\b|(?:access|refresh|api)_?)tokens key
+    auth cred cookie bearer jwt sig\b signature sess sid\b salt pepper mnemonic seed hmac pat\b
+    licen[cs]e pin\b pin_?code otp\b cv[vc] csrf xsrf api\b verifier assertion saml 密钥 令牌
+    (?:security|recovery|backup|access|verification)[_-]?code recovery[_.-]?phrase
+    app[_.-]certificate remember[_.-]?me sonar[_.-]?login jenkins[_.-]crumb"""
 )
 STEM = f"(?i:{STEMS})"
 NAME = rf"{STEM}[\w.-]*"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from redaction.custom import Pattern, Roots, allow_list, items, own_rules
 from redaction.data import Copier
 from redaction.engine.overlaps import settle
-from redaction.engine.scanner import Scanner
+from redaction.engine.scanner import Leads, Scanner
 from redaction.field_names import kind_under
 from redaction.finding import KINDS, NAME_KINDS, WITHHELD, Finding, token
 from redaction.formats.json_text import Fitter, Reader, as_a_whole, need_fitting
@@ -68,7 +68,6 @@ class Redactor:
 
             checked_key("pseudonym_key", pseudonym_key)
             self._token = functools.partial(pseudonym_for, pseudonym_key)
-        self._scan: Callable[[str], list[Hit]] = self._first_scan
         self._scanner: Scanner | None = None
         self._names = None
         if names:
@@ -76,19 +75,20 @@ class Redactor:
 
             self._names = NameFinder(names, self._kinds)
 
-    def _first_scan(self, text: str) -> list[Hit]:
+    def _load(self) -> Scanner:
         """The rules load on first use, so that importing this package stays cheap."""
         from redaction.rules import RULES
 
         self._scanner = Scanner([rule for rule in RULES if rule.kind in self._kinds], self._own)
-        scan, names, allowed = self._scanner.scan, self._names, self._allowed
+        return self._scanner
 
-        def scan_with_options(text: str) -> list[Hit]:
-            hits = scan(text) + names(text) if names else scan(text)
-            return [hit for hit in hits if not (allowed and allowed(text[hit[0] : hit[1]]))]
-
-        self._scan = scan_with_options if names or allowed else scan
-        return self._scan(text)
+    def _scan(self, text: str, leads: Leads | None = None) -> list[Hit]:
+        hits = (self._scanner or self._load()).scan(text, leads)
+        if self._names:
+            hits += self._names(text)
+        if allowed := self._allowed:
+            return [hit for hit in hits if not allowed(text[hit[0] : hit[1]])]
+        return hits
 
     def find(self, text: str) -> list[Finding]:
         """Return the findings in `text`. They are in order and never overlap."""
@@ -191,16 +191,23 @@ class Redactor:
         """What to replace. An empty hit only adds its rule's token, for the sake of JSON."""
         if not isinstance(text, str):
             raise TypeError(f"text must be a str, not {type(text).__name__}")
-        shared = SHARED.get()
-        meter = Meter((SPARE if shared is None else shared.left) + PER_CHARACTER * len(text))
-        hits = metered(meter, self._fitted, text, pseudonyms)
+        try:
+            leads = (self._scanner or self._load()).leads(text)
+        except Exception:
+            return [(0, len(text), _FAILURE)]
+        if (shared := SHARED.get()) is not None:
+            shared.left += PER_CHARACTER * len(text)
+        if leads is None and not self._names:
+            return []
+        meter = Meter(SPARE + PER_CHARACTER * len(text) if shared is None else shared.left)
+        hits = metered(meter, self._fitted, text, leads, pseudonyms)
         if shared is not None:
             shared.left = max(meter.left, 0)
         return hits if meter.left >= 0 else as_a_whole(text, _OVERWORK)
 
-    def _fitted(self, text: str, pseudonyms: bool) -> list[Hit]:
+    def _fitted(self, text: str, leads: Leads | None, pseudonyms: bool) -> list[Hit]:
         try:
-            hits = self._settled(text)
+            hits = self._settled(text, leads)
             if hits and need_fitting(text, hits):
                 hits = self._fitter(pseudonyms or bool(self._key)).fit(text, hits)[0]
         except Exception:
@@ -211,9 +218,9 @@ class Redactor:
         by_key = self.rule_for_key if json else None
         return Fitter(Reader(self._settled, self._allowed, self._own, pseudonyms, by_key))
 
-    def _settled(self, text: str) -> list[Hit]:
+    def _settled(self, text: str, leads: Leads | None = None) -> list[Hit]:
         try:
-            hits = self._scan(text)
+            hits = self._scan(text, leads)
             return settle(text, hits, self._scan) if hits else hits
         except Exception:
             return [(0, len(text), _FAILURE)]

@@ -6,6 +6,7 @@ expression, so an old table costs time and cannot change a finding.
 
 import json
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from redaction.field_names import STEM
@@ -34,7 +35,18 @@ def _split(expression: str) -> tuple[str, str]:
 def _derived(expression: str) -> Anchors:
     from redaction.engine.anchors import derive
 
-    return derive(expression)
+    anchors = derive(expression)
+    return _loosened(anchors) if expression == STEM else anchors
+
+
+def _loosened(stems: Anchors) -> Anchors:
+    """The stems in ASCII with one sequel, so that they share the large automaton that follows it.
+
+    It goes on from a stem's last byte, as the rest of a name does. `secrecy` judges the whole name.
+    """
+    plain = sorted(filter(str.isascii, chain(*stems.values())))
+    others = {sequel: [a for a in each if not a.isascii()] for sequel, each in stems.items()}
+    return {r"\C": plain} | {sequel: each for sequel, each in others.items() if each}
 
 
 def table_for(expressions: Iterable[str]) -> str:

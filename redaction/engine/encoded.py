@@ -2,7 +2,7 @@
 
 from itertools import accumulate
 
-_BLOCK = 256
+_BLOCK = 1024
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
 
 

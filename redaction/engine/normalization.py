@@ -19,7 +19,7 @@ _WIDE = "\uff02-\uff0b\uff0d-\uff1a\uff1c-\uff1e\uff20-\uff5e\ufe6b\u2024"
 _NAMED = {"quot": '"', "apos": "'", "amp": "&", "lt": "<", "gt": ">", "nbsp": " ", "commat": "@"}
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "/": "/"}
 
-_SINGLES = f"\0{_INVISIBLE}{_SPACES}{_DASHES}{_DIGITS}{_WIDE}"
+_SINGLES = f"{_INVISIBLE}{_SPACES}{_DASHES}{_DIGITS}{_WIDE}"
 # What follows each character that opens an escape.
 _ESCAPES = {
     "%": r"(?:25){0,2}[0-7][0-9A-Fa-f]|[C-Fc-f][0-9A-Fa-f](?:%[89ABab][0-9A-Fa-f]){1,3}",
@@ -28,9 +28,9 @@ _ESCAPES = {
     r"\x1b": r"\[[0-9;]{0,24}m",
 }
 # RE2 skips ahead to a literal first character, so each has an expression of its own.
-DISGUISES = (f"[{_SINGLES}]", *(f"{lead}(?:{rest})" for lead, rest in _ESCAPES.items()))
+DISGUISES = (f"[{_SINGLES}]", r"\x00", *(f"{lead}(?:{rest})" for lead, rest in _ESCAPES.items()))
 # A trigger for each of them, which asks little of the automaton that they share.
-SIGNS = (r"[^\x01-\x7f]", "%[0-9A-Fa-f]{2}", r"\\[a-z/]", r"&#?\w+;", r"\x1b")
+SIGNS = (*DISGUISES[:2], "%[0-7C-Fc-f][0-9A-Fa-f]", r"\\[nrtux/]", r"&#?\w+;", r"\x1b")
 
 
 @functools.cache
@@ -38,8 +38,8 @@ def _disguises(ascii_only: bool = False) -> re.Pattern[str]:
     """`DISGUISES` for `re`, which skips ahead only if an expression opens with a class."""
     leads = "".join(_ESCAPES)
     rests = "|".join(f"(?<={lead})(?:{rest})" for lead, rest in _ESCAPES.items())
-    singles = "\0" if ascii_only else _SINGLES  # A small class is several times faster to seek.
-    return re.compile(f"([{leads}{singles}](?:{rests}|(?<![{leads}])))")
+    singles = "" if ascii_only else _SINGLES  # A small class is several times faster to seek.
+    return re.compile(f"([{leads}\0{singles}](?:{rests}|(?<![{leads}])))")
 
 
 def unmasked(text: str) -> Rewritten:

@@ -19,16 +19,18 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from redaction.engine.anchor_table import anchors_of
 from redaction.engine.folding import FOLD, FOLD_TO_ASCII, ODD_CASES
-from redaction.engine.re2_binding import MEDIUM, SMALL, Triggers
+from redaction.engine.re2_binding import MEDIUM, Triggers
 from redaction.rule import LINES_BACK, Span
 
-_WINDOW, _WIDEST = 1024, 16_384
+_SHORT, _WINDOW = 1024, 2048
 _CHUNK, _BATCH = 65_536, 32
 # What follows an anchor has no greatest length, so hostile text could have each one read it all.
 # Past this much time, or this many anchors in a chunk, their expressions are taken to match.
 _MOST_ANCHORS = _CHUNK // 16
 _PATIENCE, _PATIENCE_A_BYTE = 0.05, 1e-7
 _LEAD = 3  # A sequel starts two bytes before its anchor ends, in text that lacks the first space.
+_FOREIGN = -1  # Stands for the letters of the anchors that are not ASCII.
+_WIDE_CLASS = re.compile(r"\[(?:[^\0-\x7f]-?)+(?<!-)\]")  # It can match no text in ASCII.
 _ANY_CASE = re.compile(r"\(\?[a-zA-Z]*i")
 
 Places = dict[int, list[Span]]
@@ -47,6 +49,21 @@ class _Gate(Triggers):
         super().__init__([source for _, source in sequels], MEDIUM, at_start=True)
 
 
+class _Shapes(Triggers):
+    """Matches expressions that have no anchor. None of them may reach from one line to the next."""
+
+    def __init__(self, indexes: dict[str, list[int]]) -> None:
+        self.indexes = list(indexes.values())
+        super().__init__(list(indexes), 4 * MEDIUM)
+
+    def mark(self, shapes: list[int], start: int, end: int, places: Places) -> None:
+        """Add some lines to `places`, with the line end before them, which a locator may need."""
+        lines = start and start - 1, end
+        for shape in shapes:
+            for index in self.indexes[shape]:
+                places.setdefault(index, []).append(lines)
+
+
 class _Search:
     """Finds anchors in text that `fold` has translated."""
 
@@ -58,10 +75,9 @@ class _Search:
         self.gates = list(map(functools.cache(_Gate), anchors.values()))
         self.longest = max(map(len, literals), default=0)
 
-    def mark(self, data: bytes, places: Places) -> None:
-        """Add to `places` the expressions that pass their gates in a short text."""
-        # The spaces show where the first word starts and the last one ends.
-        for anchor, _, end in self.find((b" " + data + b" ").translate(self.fold), True):
+    def mark(self, data: bytes, found: _Found, places: Places) -> None:
+        """Add to `places` the expressions whose anchors in a short text pass their gates."""
+        for anchor, _, end in found:
             gate = self.gates[anchor]
             for sequel in gate.match(data[end - _LEAD :]):
                 if (index := gate.indexes[sequel]) == self.exact:
@@ -137,38 +153,39 @@ class Prefilter:
         self._plain = _Search(plain, FOLD_TO_ASCII, exact)
         # Anchors outside ASCII are sought only in a text that has a letter of one.
         self._foreign = functools.cache(lambda: _Search(foreign, FOLD, None))
-        self._letters = Triggers([f"[{''.join(set(map(max, foreign)))}]"], SMALL)
-        self._shapes = Triggers(list(unanchored), 4 * MEDIUM)
-        self._shaped = list(unanchored.values())
+        letters = f"[{''.join(set(map(max, foreign)))}]"
+        wide = {e: unanchored.pop(e) for e in list(unanchored) if _WIDE_CLASS.fullmatch(e)}
+        self._shapes = _Shapes(unanchored)
+        self._wide_shapes = _Shapes(wide | {letters: [_FOREIGN]})
 
     def locate(self, data: bytes) -> Places:
         """For each expression that may match, runs of whole lines that hold all of its matches."""
-        if len(data) > _WINDOW:
+        if len(data) > _SHORT:
             return self._locate_in_long(data)
         places: Places = {}
-        for shape in self._shapes.match(data):
-            for index in self._shaped[shape]:
-                places[index] = [(0, len(data))]
-        self._plain.mark(data, places)
-        if not data.isascii() and self._letters.match(data):
-            self._foreign().mark(data, places)
+        # The spaces show where the first word starts and the last one ends.
+        if found := self._plain.find((b" %b " % data).translate(FOLD_TO_ASCII), True):
+            self._plain.mark(data, found, places)
+        if shapes := self._shapes.match(data):
+            self._shapes.mark(shapes, 0, len(data), places)
+        if not data.isascii() and (shapes := self._wide_shapes.match(data)):
+            self._wide_shapes.mark(shapes, 0, len(data), places)
+            if places.pop(_FOREIGN, None):
+                search = self._foreign()
+                search.mark(data, search.find((b" %b " % data).translate(FOLD), True), places)
         return places
 
     def _locate_in_long(self, data: bytes) -> Places:
         places: defaultdict[int, list[Span]] = defaultdict(list)
-        foreign: list[Span] = []
-        end, size = 0, _WINDOW
+        end, is_ascii = 0, data.isascii()
         while end < len(data):
-            start, end = _lines_back(data, end), data.find(b"\n", end + size) + 1 or len(data)
-            shapes = self._shapes.match(window := data[start:end])
-            size = _WINDOW if shapes else min(2 * size, _WIDEST)  # Clean text goes in long strides.
-            for shape in shapes:
-                for index in self._shaped[shape]:
-                    places[index].append((start, end))
-            if not window.isascii() and self._letters.match(window):
-                foreign.append((start, end))
+            start, end = end, data.find(b"\n", end + _WINDOW) + 1 or len(data)
+            if shapes := self._shapes.match(window := data[start:end]):
+                self._shapes.mark(shapes, start, end, places)
+            if not (is_ascii or window.isascii()) and (shapes := self._wide_shapes.match(window)):
+                self._wide_shapes.mark(shapes, start, end, places)
         self._plain.mark_lines(data, [(0, len(data))], places)
-        if foreign:
+        if foreign := places.pop(_FOREIGN, None):
             self._foreign().mark_lines(data, _joined(foreign), places)
         return {index: _joined(each) for index, each in places.items()}
 

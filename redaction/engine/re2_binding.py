@@ -18,7 +18,7 @@ _AT_START = _re2.RE2.Anchor.ANCHOR_START
 _WHOLE = _re2.RE2.Anchor.ANCHOR_BOTH
 # Ceilings on an automaton's memory. It builds states as text reaches them, and drops them all when
 # it is full. Only a user's expression, such as a long list of literals, may need the large one.
-SMALL, MEDIUM, LARGE = 1 << 18, 2 << 20, 64 << 20
+MEDIUM, LARGE = 2 << 20, 64 << 20
 
 
 def encode(text: str) -> bytes:

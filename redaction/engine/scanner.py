@@ -17,6 +17,9 @@ _DISGUISED_LINES = [
     for form, sign in zip(DISGUISES, SIGNS, strict=True)
 ]
 
+Leads = tuple[bytes, dict[int, list[Span]]]
+"""A text's UTF-8, and for each rule that may match it, where to look."""
+
 
 def triggers(rules: Sequence[Rule]) -> dict[int, str]:
     """What the prefilter looks for, by the index of each rule and then of each disguise.
@@ -49,10 +52,10 @@ class Scanner:
         ]
         self._own = range(-len(own), 0)
 
-    def scan(self, text: str, unmask: bool = True) -> list[Hit]:
-        """Every confirmed value. They may overlap, and those of earlier rules come first."""
+    def leads(self, text: str) -> Leads | None:
+        """Where the rules are worth running. For most texts it is `None`: nowhere."""
         if len(text) < _SHORTEST_WORD and not text.lstrip(_LETTERS) and not self._own:
-            return []
+            return None
         try:
             data = text.encode()
         except UnicodeEncodeError:
@@ -60,8 +63,13 @@ class Scanner:
         places = self._locate(data)
         if self._own:
             places.update({index: [(0, len(data))] for index in self._own})
-        if not places:
+        return (data, places) if places else None
+
+    def scan(self, text: str, leads: Leads | None = None, unmask: bool = True) -> list[Hit]:
+        """Every confirmed value. They may overlap, and those of earlier rules come first."""
+        if not (leads := leads or self.leads(text)):
             return []
+        data, places = leads
         spend(2 + len(data) / 32)
         source, names = Encoded(text, data), places.pop(self._names, None)
         after_names = self._named.find(source, names) if names else {}

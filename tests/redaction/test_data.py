@@ -52,6 +52,7 @@ def test_values_go_for_their_key_or_for_what_they_are_and_the_original_is_untouc
         ("cardNumber", "1234 5678 9012 3456", "[CARD]"),
         ("home_phone", "5551234", "[PHONE]"),
         ("max_tokens", 100, None),
+        ("api_tokens", "hunter2", "[SECRET]"),
         ("sort_key", "name", None),
         ("key", "user:17", None),
         ("password_required", "yes", None),

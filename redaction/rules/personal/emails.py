@@ -54,7 +54,7 @@ RULES = (
         "medium",
         "@",
         _confirm,
-        trigger=r"@(?:\[|[^\x00-\x2c/:-@]+\.[^\x00-@])",
+        trigger=r"\S@(?:\[|[^\x00-\x2c/:-@]+\.[^\x00-@])",
     ),
     Rule(
         "email-spelt-out",

@@ -146,6 +146,18 @@ def test_findings_are_those_of_a_plain_run_of_every_rule(samples, scanner, count
     assert total > 100
 
 
+def test_nothing_is_lost_where_a_long_text_is_cut_into_windows(samples, scanner, monkeypatch):
+    monkeypatch.setattr(prefilter, "_SHORT", 0)
+    monkeypatch.setattr(prefilter, "_WINDOW", 0)  # Each line is then a window.
+    total = 0
+    for rule, texts in zip(BUILT_IN, samples, strict=False):
+        text = FILLER + f"\n{FILLER}".join(texts)
+        expected = plain_run([rule], text)
+        assert set(expected) <= set(scanner.scan(text, unmask=False)), rule.name
+        total += len(expected)
+    assert total > 1000
+
+
 def test_a_text_with_a_finding_is_not_cleared_among_others(samples, scanner):
     rng, found = random.Random(16), 0
     assert not scanner.doubts(BETWEEN.join(["fragile", "A-100234-7"] * 200))
