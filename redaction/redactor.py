@@ -107,21 +107,17 @@ class Redactor:
 
     def may_change(self, text: str) -> bool:
         """False only if `redact` would leave any run of the lines of `text` as it is."""
-        return bool(self.doubts(text))
+        if self._maskers or self._names or self._scanner is None:
+            return True
+        return self._scanner.leads(text) is not None
 
     def may_hold_credentials(self, text: str) -> bool:
         """False for a bare number, such as a card's: no built-in rule takes one for a secret."""
         return bool(self._own or text.strip(_NUMERAL))
 
-    def doubts(self, text: str) -> list[Span]:
-        """Spans of an ASCII `text`. `redact` leaves alone a run of lines that none touches."""
-        if self._maskers or self._names or self._scanner is None:
-            return [(0, len(text))]
-        return self._scanner.doubts(text)
-
     def redact_data(self, data: object) -> Any:
         """Return a redacted copy of nested data. Objects that have fields become dicts."""
-        sift = functools.partial(cleared, doubts=self.doubts)
+        sift = functools.partial(cleared, may_change=self.may_change)
         return Copier(self.redact, self.for_key).sifted_copy(data, sift)
 
     def for_key(self, key: str, value: object) -> str | None:

@@ -130,7 +130,7 @@ class _MessageRedactor:
         return _in_shape(value, copier.sifted_copy(value, self._sift, _may_tell), self.text)
 
     def _sift(self, texts: list[str]) -> set[str]:
-        return cleared(blobs.without_urls(texts), self._redactor.doubts, self._among)
+        return cleared(blobs.without_urls(texts), self._redactor.may_change, self._among)
 
     def _for_key(self, key: str, value: object) -> Any:
         if key in _SCHEMAS:  # where `password` names a parameter, and holds none

@@ -206,7 +206,7 @@ class RecordCopier:
     def _sift(self, texts: list[str]) -> bool:
         """Note the texts that need no search of their own. True if that is all of them."""
         among = self._hidden.among if self._hidden else None
-        clear = cleared(texts, self._redactor.doubts, among)
+        clear = cleared(texts, self._redactor.may_change, among)
         self._redacted.update(zip(clear, clear, strict=True))
         return clear.issuperset(texts)
 

@@ -86,13 +86,6 @@ class Scanner:
             hits += read_around(text, sorted(line[:2] for line in disguised), self._unmasked)
         return hits
 
-    def doubts(self, text: str) -> list[Span]:
-        """Spans of UTF-8. In a run of lines that none touches, read alone, `scan` finds nothing."""
-        data = encode(text)
-        if self._own:
-            return [(0, len(data))]
-        return [span for spans in self._locate(data).values() for span in spans]
-
     def _unmasked(self, text: str) -> list[Hit]:
         """Both readings count: `%20` may be a space, or three characters of a password."""
         plain = unmasked(text)

@@ -91,7 +91,7 @@ def test_one_value_among_many_clean_rows_is_found(as_alice, enforcer, place, cel
 
 
 def test_texts_that_cannot_be_sifted_are_searched_one_by_one(as_alice, enforcer, monkeypatch):
-    monkeypatch.setattr(enforcer.redactor, "doubts", lambda text: 1 / 0)
+    monkeypatch.setattr(enforcer.redactor, "may_change", lambda text: 1 / 0)
     echo(["plain", "jo@example.org", 4111111111111111])
     assert last(enforcer).params == {"value": ["plain", "[EMAIL]", "[CARD]"]}
 

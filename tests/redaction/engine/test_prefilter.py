@@ -160,11 +160,11 @@ def test_nothing_is_lost_where_a_long_text_is_cut_into_windows(samples, scanner,
 
 def test_a_text_with_a_finding_is_not_cleared_among_others(samples, scanner):
     rng, found = random.Random(16), 0
-    assert not scanner.doubts(BETWEEN.join(["fragile", "A-100234-7"] * 200))
+    assert not scanner.leads(BETWEEN.join(["fragile", "A-100234-7"] * 200))
     for texts in samples:
         for text in filter(scanner.scan, texts[:12]):
             before, after = (["fragile"] * rng.choice([0, 1, 1, 1, 150]) for _ in range(2))
-            assert scanner.doubts(BETWEEN.join([*before, text, *after])), text
+            assert scanner.leads(BETWEEN.join([*before, text, *after])), text
             found += 1
     assert found > 1000
 
