@@ -37,20 +37,21 @@ class RecordedRun:
         self._facts = {**facts, "ledger": {"store": scheme_of(log.settings.url), **settings}}
         self._log, self._prefix = log, f"deedbook.{kind}"
         self._process: int | None = None
+        """The one that recorded the start, or 0 once the run is over."""
+        atexit.register(self.stop)  # it runs before the ledger's own, which came earlier
+        log.before_closing.append(self.stop)
 
     def start(self) -> None:
-        """Record the start, unless this process or one that it was forked from has done so."""
+        """Record the start, unless the run has begun, here or before a fork, or is over."""
         if self._process is None:
             self._process = os.getpid()
-            atexit.register(self.stop)  # it runs before the ledger's own, which came earlier
-            self._log.before_closing.append(self.stop)
             _record(self._log, f"{self._prefix}.start", self._facts)
 
     def stop(self, cause: str | None = None) -> None:
-        """Record the stop, once, in the process that recorded the start."""
-        if self._process == os.getpid():
-            self._process = 0
-            atexit.unregister(self.stop)
+        """End the run. Only the process that recorded the start records the stop, and once."""
+        started, self._process = self._process, 0
+        atexit.unregister(self.stop)
+        if started == os.getpid():
             _record(self._log, f"{self._prefix}.stop", self._facts, cause)
 
     def __enter__(self) -> Self:

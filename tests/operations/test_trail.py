@@ -22,6 +22,15 @@ if not os.fork():
     sys.exit()
 os.wait()
 """
+CALLS_AT_EXIT = """
+import atexit
+from policy import Enforcer, Principal, Scope, security
+enforcer = Enforcer.open()
+@atexit.register
+def call():
+    with enforcer.acting_as(Principal("alice"), Scope("*")):
+        security(name="free")(lambda: None)()
+"""
 
 
 def acts(folder, selector):
@@ -59,6 +68,23 @@ def test_a_program_that_closes_only_its_ledger_records_its_stop(open_host, caplo
     host.log.close()
     host.close()
     assert len(acts(host.folder, "library.stop")) == 1 and "not recorded" not in caplog.text
+
+
+def test_a_first_call_after_closing_is_refused_and_begins_no_run(tmp_path):
+    program = [sys.executable, "-c", CALLS_AT_EXIT + "enforcer.close()"]
+    folder = host_folder(tmp_path / "a", SQLITE)
+    done = subprocess.run(program, cwd=folder, capture_output=True, text=True)
+    assert "LedgerUnavailable" in done.stderr and "deedbook.library" not in done.stderr
+
+
+def test_a_programs_stop_comes_after_the_calls_that_it_makes_at_exit(tmp_path):
+    folder = host_folder(tmp_path / "a", SQLITE)
+    for runs, before_exit in enumerate(("", "call()"), 1):
+        subprocess.run([sys.executable, "-c", CALLS_AT_EXIT + before_exit], cwd=folder, check=True)
+        stops = acts(folder, "library.stop")
+        assert len(stops) == runs
+        with AuditLog.open(folder) as log:
+            assert max(each.finished for each in log.query()) <= stops[-1].started
 
 
 def test_an_upgrade_is_recorded_once(tmp_path):
