@@ -61,6 +61,12 @@ class Cluster:
         self._execute("ALTER SYSTEM SET primary_conninfo = ''")
         self._run("pg_ctl", "reload")
 
+    def wait_for_standby(self):
+        """Have each commit wait for a standby. The reload takes effect a moment later."""
+        self._execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
+        self._run("pg_ctl", "reload")
+        eventually(lambda: self._execute("SELECT FROM pg_stat_replication WHERE sync_state='sync'"))
+
     def promote(self):
         self._run("pg_ctl", "-w", "promote")
 
@@ -124,10 +130,11 @@ class Cluster:
         self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
     def _execute(self, statement):
+        """Return whether it gave any row."""
         import psycopg
 
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(statement)
+            return connection.execute(statement).rowcount > 0
 
     def __enter__(self):
         self.start()
