@@ -1,12 +1,15 @@
-"""Runs the Python of each page, top to bottom, in an empty folder with the files that it shows."""
+"""Holds each page's Python, settings, commands and links to the product."""
 
 import re
+import shlex
 import subprocess
 import sys
+from itertools import takewhile
 
 import pytest
+import typer
 
-from policy import Enforcer
+from policy import Enforcer, cli
 from policy.settings.folder import load_settings
 from tests.support import needs
 
@@ -20,6 +23,7 @@ def blocks(page, *languages):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_the_examples_run(page, tmp_path):
+    """Top to bottom, in an empty folder with the files that the page shows."""
     if blocks(page, "rego"):
         needs.program("opa")
     for text in blocks(page, "toml", "rego"):
@@ -46,6 +50,41 @@ def test_the_settings_and_policies_load(page, tmp_path):
         else:
             (folder / "deedbook.toml").write_text(text)
             load_settings(folder)
+
+
+def commands(page):
+    """The arguments of each `deedbook` command in the page's shell blocks and inline code."""
+    shell = "".join(blocks(page, "sh", "console")).replace("\\\n", " ")
+    typed = re.findall(r"(?:^(?:\$ )?|[|&(] ?)(?:\S*bin/)?deedbook (.*)", shell, re.MULTILINE)
+    if page.name != "formats.md":  # where such words are the prefixes of signed messages
+        typed += re.findall(r"`deedbook ([^`]*)`", page.read_text())
+    for line in typed:
+        words = shlex.shlex(line, posix=True, punctuation_chars=True)
+        words.whitespace_split = True
+        yield list(takewhile(lambda word: word.strip("|&;<>()") and word != "--", words))
+
+
+def unknown_word(arguments):
+    """The first that is no option of the command so far, or no command of a group."""
+    context, words = typer.Context(typer.main.get_command(cli.app)), iter(arguments)
+    for word in words:
+        command = context.command
+        options = {n: p for p in command.get_params(context) for n in p.opts + p.secondary_opts}
+        if word.startswith("-") and word != "-":
+            if not (option := options.get(word.partition("=")[0])):
+                return word
+            if not option.is_flag and "=" not in word:
+                next(words, None)
+        elif hasattr(command, "commands") and word.islower():
+            if word not in command.commands:
+                return word
+            context = typer.Context(command.resolve_command(context, [word])[1], context)
+    return None
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if any(commands(p))], ids=lambda p: p.name)
+def test_every_command_and_option_exists(page):
+    assert [(word, each) for each in commands(page) if (word := unknown_word(each))] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
