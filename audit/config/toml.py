@@ -1,6 +1,8 @@
 """Reads TOML files, and turns their tables into typed values with errors that name the key."""
 
+import copy
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,6 +11,14 @@ import msgspec
 from audit.config.suggestions import unknown
 
 T = TypeVar("T")
+_FORMS = {
+    "str": "text in quotes",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a list in [ ]",
+    "object": "a table",
+}
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -41,7 +51,36 @@ def convert(table: object, kind: type[T], *, strict: bool = True) -> T:
     cause, place = (cause, place.strip("`.")) if cause else (message, "")
     if misspelt := re.fullmatch("Object contains unknown field `(.*)`", cause, re.DOTALL):
         cause = unknown("key", misspelt[1], _keys_at(kind, place))
+    elif mistyped := re.fullmatch("Expected `(.*)`, got `(.*)`", cause):
+        wanted = (_FORMS.get(each, each) for each in mistyped[1].split(" | ") if each != "null")
+        cause = f"must be {' or '.join(wanted)}, not {_FORMS.get(mistyped[2], mistyped[2])}"
+    if "[...]" in place:
+        place = _with_names(place, copy.deepcopy(table), lambda trial: _fault(trial, kind, strict))
     raise ValueError(f"{place}: {cause}" if place else cause)
+
+
+def _fault(table: object, kind: type, strict: bool) -> str | None:
+    try:
+        msgspec.convert(table, kind, strict=strict)
+    except msgspec.ValidationError as error:
+        return str(error)
+    return None
+
+
+def _with_names(place: str, table: Any, fault: Callable[[object], str | None]) -> str:
+    """`place` with a name for each `[...]`, found by cutting `table` down to the entry at fault."""
+    node, named, original = table, "", fault(table)
+    for step in re.findall(r"\[.*?\]|[^.[]+", place):
+        if step == "[...]":
+            for key, entry in list(node.items()):
+                node.clear()
+                node[key] = entry
+                if fault(table) == original:
+                    break
+        else:
+            key = int(step[1:-1]) if step.startswith("[") else step
+        node, named = node[key], named + (step if isinstance(key, int) else f".{key}")
+    return named.removeprefix(".")
 
 
 def _keys_at(kind: type, place: str) -> list[str]:
