@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -83,35 +84,44 @@ def _rows(folder: Path, servers: int, quick: bool) -> Iterator[Row]:
                 print(f"this machine has too little text for {label}", file=sys.stderr)
                 continue
             unread[kind] -= turns * size
-            ours, theirs = _added(clients, kind, size, turns)
+            ours, theirs, unscanned = _added(clients, kind, size, turns)
             yield Row(feature, "added to a call", label, "ms", ours, PEER, theirs, most)
-    first, second = (_start_up(*each, 1 if quick else 3) for each in commands[1:])
+            if servers == 1:
+                yield Row(feature, "the same, with no scan", label, "ms", unscanned, PEER, theirs)
+    first, second = (_start_up(*each, 1 if quick else 3) for each in commands[1:3])
     yield Row(feature, "to the first result", "start-up", "ms", first, PEER, second)
 
 
 def _commands(folder: Path, servers: int) -> list[tuple[list[str], str]]:
-    """The server alone, behind Deedbook with its tools pinned, and behind the peer.
+    """The server alone, behind Deedbook, behind the peer, and behind Deedbook with no redaction.
 
     Each comes with its name for the tool of the last server, which gets all the calls.
     """
     server, names = [*SERVER, str(folder)], [f"s{n}" for n in range(servers)]
-    tables = (f"[mcp.servers.{name}]\ncommand = {json.dumps(server)}\n" for name in names)
-    (folder / "deedbook.toml").write_text("".join(tables))
-    (folder / "policies").mkdir()
-    policy = '[[action]]\nmatch = "*.read"\nexpose = true\naudit = "params"'
-    (folder / "policies" / "bench.toml").write_text(policy)
-    ours = [DEEDBOOK, "-C", str(folder)]
-    subprocess.run([*ours, "policy", "pin"], check=True, capture_output=True)
+    tables = "".join(f"[mcp.servers.{name}]\ncommand = {json.dumps(server)}\n" for name in names)
     config = json.dumps({name: {"command": server[0], "args": server[1:]} for name in names})
     peer = peer_python("fastmcp", "fastmcp==4.2.12")
+    tool = f"{names[-1]}__read"
     return [
         (server, "read"),
-        ([*ours, "mcp", "--as", "agent", "--scope", "*"], f"{names[-1]}__read"),
+        (_gateway(folder, tables), tool),
         (
             [peer, "-P", f"{HERE}/peers/fastmcp_proxy.py", config],
             f"{names[-1]}_read" if servers > 1 else "read",
         ),
+        (_gateway(folder / "unscanned", f'mcp.unsafe_unredacted = ["*"]\n{tables}'), tool),
     ]
+
+
+def _gateway(folder: Path, settings: str) -> list[str]:
+    """Sets up a folder, pins its servers' tools, and returns the command that runs its gateway."""
+    (folder / "policies").mkdir(parents=True)
+    (folder / "deedbook.toml").write_text(settings)
+    policy = '[[action]]\nmatch = "*.read"\nexpose = true\naudit = "params"'
+    (folder / "policies" / "bench.toml").write_text(policy)
+    command = [DEEDBOOK, "-C", str(folder)]
+    subprocess.run([*command, "policy", "pin"], check=True, capture_output=True)
+    return [*command, "mcp", "--as", "agent", "--scope", "*"]
 
 
 def _write_texts(folder: Path, size: int) -> dict[str, int]:
@@ -129,9 +139,15 @@ def _write_texts(folder: Path, size: int) -> dict[str, int]:
 
 
 def _added(clients: list[Client], kind: str, size: int, times: int) -> list[float]:
-    """The three take turns, so that a busy moment costs them alike. No text comes twice."""
-    turns = [[client.call(kind, size) for client in clients] for _ in range(times)]
-    direct, *proxied = map(statistics.median, zip(*turns[1:], strict=True))
+    """They take turns in a changing order, so that a busy moment costs them alike.
+
+    No text comes twice to any of them.
+    """
+    taken: dict[Client, list[float]] = {client: [] for client in clients}
+    for turn in range(times):
+        for client in random.Random(turn).sample(clients, len(clients)):
+            taken[client].append(client.call(kind, size))
+    direct, *proxied = (statistics.median(each[1:]) for each in taken.values())
     return [each - direct for each in proxied]
 
 

@@ -73,13 +73,17 @@ def read_once(texts: list[str], *redactors: tuple[str, str]) -> list[dict[str, f
 
 
 def beside(
-    peer: tuple[str, str], against: str, name: str, texts: list[str], most: float | None
+    peer: tuple[str, str],
+    against: str,
+    name: str,
+    texts: list[str],
+    most: float | None,
+    part: str = "deedbook",
 ) -> Row:
-    ours, theirs = (
-        run["rest"] * 1000 for run in read_once(texts, (sys.executable, "deedbook"), peer)
-    )
+    ours, theirs = (run["rest"] * 1000 for run in read_once(texts, (sys.executable, part), peer))
     what = f"{len(texts):,} {name}, {sum(map(len, texts)) / MEGABYTE:.2g} MB"
-    return Row("Redaction", "`redact`", what, "ms", ours, against, theirs, most)
+    through = "`redact`" if part == "deedbook" else f"its {part} alone"
+    return Row("Redaction", through, what, "ms", ours, against, theirs, most)
 
 
 def beside_peers(size: int) -> Iterator[Row]:
@@ -87,6 +91,8 @@ def beside_peers(size: int) -> Iterator[Row]:
     for name, (read, most) in WORKLOADS.items():
         if texts := read(size):
             yield beside(datafog, "datafog-core", name, texts, most)
+            if most and most < 1:
+                yield beside(datafog, "datafog-core", name, texts, None, "prefilter")
         else:
             print(f"this machine has no {name}", file=sys.stderr)
     # A process's first megabyte also pays for compiling the rules that it needs.

@@ -1,4 +1,4 @@
-"""One redactor reads texts once, in this new process: `redactors deedbook|datafog|presidio FILE`.
+"""One redactor reads texts once, in this new process: `redactors NAME FILE`.
 
 FILE is a JSON list of texts. The times are CPU time, and the first call is timed apart.
 """
@@ -15,6 +15,15 @@ def deedbook():
     from redaction import redact
 
     return redact
+
+
+def prefilter():
+    """Deedbook's search for places worth a look. No rule runs, so nothing is redacted."""
+    from redaction import Redactor
+
+    redactor = Redactor()
+    redactor.redact("")
+    return redactor.may_change
 
 
 def datafog():
@@ -39,7 +48,7 @@ def presidio():
 if __name__ == "__main__":
     name, file = sys.argv[1:]
     texts = json.loads(Path(file).read_bytes())
-    redact = {"deedbook": deedbook, "datafog": datafog, "presidio": presidio}[name]()
+    redact = {each.__name__: each for each in (deedbook, prefilter, datafog, presidio)}[name]()
     began = time.process_time()
     redact(FIRST)
     ready = time.process_time()
