@@ -12,7 +12,8 @@ from audit.model import leaves
 from audit.model.admin import ADMIN
 from audit.stores.columns import Outline, cell
 from audit.stores.tables import entries
-from audit.tree.stored_tree import PAGE, Parsed, parse
+from audit.system.pages import pages
+from audit.tree.stored_tree import Parsed, parse
 
 PUT_BACK = "shipped copy"
 """The name of the offset whose `sealed` is the time of the latest entry that a copy put back."""
@@ -30,8 +31,8 @@ def lacking(connection: sa.Connection, found: Sequence[Parsed], until: int) -> S
         return found
     doubtful = {_halves(p)[0][0] for _, p in found if time_of(p) <= until or _is_unknown(p)}
     ids, held = [cell(id) for id in doubtful], set[_Half]()
-    for start in range(0, len(ids), PAGE):
-        rows = sa.select(entries.c.leaf).where(entries.c.id.in_(ids[start : start + PAGE]))
+    for page in pages(ids):
+        rows = sa.select(entries.c.leaf).where(entries.c.id.in_(page))
         held.update(half for leaf in connection.scalars(rows) for half in _halves(parse(leaf)[1]))
     kept = []
     for leaf, parts in found:

@@ -12,7 +12,7 @@ from audit.model import leaves
 from audit.model.leaves import Leaf
 from audit.stores.statements import read_bulk
 from audit.stores.tables import entries
-from audit.tree.stored_tree import PAGE
+from audit.system.pages import pages
 
 T = TypeVar("T")
 Parts = list[tuple[int, Leaf]]
@@ -79,9 +79,8 @@ def read_stretch(
 
 def rows_of(connection: sa.Connection, calls: Collection[str]) -> list[tuple[int, bytes]]:
     """Return the position and the leaf of every entry of these calls."""
-    ids = list(calls)
-    pages = ({"ids": ids[at : at + PAGE]} for at in range(0, len(ids), PAGE))
-    return [(at, leaf) for page in pages for at, leaf in connection.execute(_OF_CALLS, page)]
+    found = (connection.execute(_OF_CALLS, {"ids": page}) for page in pages(calls))
+    return [(at, leaf) for rows in found for at, leaf in rows]
 
 
 def decoded(

@@ -24,6 +24,7 @@ from audit.stores.store import Store
 from audit.stores.subject_keys import SubjectKeys
 from audit.stores.tables import entries
 from audit.system.logger import logger
+from audit.system.pages import PAGE
 from audit.system.times import When, parse_duration, parse_time, to_microseconds
 from audit.system.uninterruptible import uninterruptible
 from audit.tree import merkle, stored_tree
@@ -98,7 +99,7 @@ class LogView:
             raise ValueError("limit must not be negative")
         wanted, last = self._filter(filters), _parse_cursor(after)
         self._catch_up()
-        size = min(limit, stored_tree.PAGE) if limit and not wanted.others else stored_tree.PAGE
+        size = min(limit, PAGE) if limit and not wanted.others else PAGE
         return islice(self._pages(wanted, newest_first, last, size), limit)
 
     def get(self, id: str) -> Record:
@@ -366,7 +367,7 @@ class LogView:
     def _ended_from(self, start: int, wanted: Filter) -> tuple[int, list[Record], bool]:
         """Return where a page of entries ends, the calls that end in it, and if it was full."""
         with self._reading() as connection:
-            stretch = read_stretch(connection, start, stored_tree.PAGE, list, self._pass_over)
+            stretch = read_stretch(connection, start, PAGE, list, self._pass_over)
             calls = {parts[0][0]: parts for parts in stretch.ended}
             admitted = sa.and_(*wanted.conditions).label("admitted")
             asked = sa.select(entries.c.position, admitted).where(entries.c.position.in_(calls))

@@ -20,9 +20,10 @@ from audit.query import feed
 from audit.query.feed import Parts
 from audit.stores.shippers import Progress
 from audit.stores.tables import entries
+from audit.system.pages import PAGE, pages
 from audit.tree import merkle
 from audit.tree.checkpoints import Checkpoint
-from audit.tree.stored_tree import PAGE, hashes_of
+from audit.tree.stored_tree import hashes_of
 
 OVERDUE_SECONDS = 3600.0
 """A call that runs longer is shipped as it stands, since its host may be gone for good."""
@@ -161,9 +162,8 @@ def _checked_root(
 
 
 def _check_included(connection: sa.Connection, head: Checkpoint, found: dict[int, bytes]) -> None:
-    places = sorted(found)
-    for start in range(0, len(places), PAGE):
-        paths = {at: merkle.inclusion_path(at, head.size) for at in places[start : start + PAGE]}
+    for places in pages(sorted(found)):
+        paths = {at: merkle.inclusion_path(at, head.size) for at in places}
         spans = list({span for path in paths.values() for span in path})
         hashes = dict(zip(spans, hashes_of(connection, spans), strict=True))
         for at, path in paths.items():

@@ -18,10 +18,10 @@ from audit.shipping.sinks.sink import SinkError
 from audit.stores.subject_keys import WrappedKey
 from audit.stores.tables import entries, subjects
 from audit.system.files import open_private, sync_folder
+from audit.system.pages import pages
 from audit.tree import erasure
 from audit.tree.checkpoints import Checkpoint
 from audit.tree.restores import extends
-from audit.tree.stored_tree import PAGE
 
 
 def keys_in(path: Path) -> Iterator[tuple[int, int, WrappedKey]]:
@@ -51,8 +51,8 @@ class KeyCopy:
     def lacking(self, connection: sa.Connection, needed: Iterable[str]) -> list[WrappedKey]:
         """Return those of the stored keys with these ids that the file does not hold."""
         ids = [id for id in set(needed) if id not in self._held]
-        pages = (subjects.c.id.in_(ids[at : at + PAGE]) for at in range(0, len(ids), PAGE))
-        rows = (row for page in pages for row in connection.execute(subjects.select().where(page)))
+        queries = (subjects.select().where(subjects.c.id.in_(page)) for page in pages(ids))
+        rows = (row for query in queries for row in connection.execute(query))
         return [WrappedKey(row.subject, row.tenant, row.wrapped) for row in rows]
 
     def add(self, keys: list[WrappedKey]) -> None:

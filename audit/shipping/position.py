@@ -7,9 +7,8 @@ hosts then put back have new positions, so each folder tells the store the ids t
 import hmac
 import time
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import islice
 
 import sqlalchemy as sa
 from msgspec.structs import replace
@@ -20,8 +19,9 @@ from audit.shipping.sent_log import SentBatch, SentLog
 from audit.stores.shippers import Progress, ShipperState, read_state, sent, shippers, write_state
 from audit.stores.tables import pruned
 from audit.system.logger import logger
+from audit.system.pages import pages
 from audit.tree.restores import extends, signed_head
-from audit.tree.stored_tree import PAGE, hashes_of
+from audit.tree.stored_tree import hashes_of
 
 START, RETIRE = "deedbook.ship.start", "deedbook.ship.retire"
 LEASE_SECONDS = 30.0
@@ -91,8 +91,8 @@ class ShipperPosition:
         if not ids or connection.scalar(ours.limit(1)) is None:
             return set()
         by_digest = {self._digest(id): id for id in ids}
-        pages = (ours.where(sent.c.digest.in_(page)) for page in _pages(iter(by_digest)))
-        return {by_digest[digest] for page in pages for digest in connection.scalars(page)}
+        queries = (ours.where(sent.c.digest.in_(page)) for page in pages(by_digest))
+        return {by_digest[digest] for query in queries for digest in connection.scalars(query)}
 
     def forget_old(self) -> None:
         """Drop the ids that no host will put back any more."""
@@ -157,7 +157,7 @@ class ShipperPosition:
             for run in runs:  # within a run, each batch extends the one before
                 cut = bisect_left(run, True, key=lambda b: not self._covers(connection, stored, b))
                 unknown += run[cut:]
-        for page in _pages(self._digest(id) for batch in unknown for id in batch.ids):
+        for page in pages(self._digest(id) for batch in unknown for id in batch.ids):
             with self._store.transaction(durable=True) as connection:
                 self._store.lock(connection, [_lock_of(self._name)])
                 expires = self._store.now(connection) + _SKIPPED_FOR
@@ -200,8 +200,3 @@ def _further(stored: Progress, noted: Progress) -> Progress:
 
 def _lock_of(name: str) -> str:
     return f"shipper {name}"
-
-
-def _pages(items: Iterator[str]) -> Iterator[list[str]]:
-    while page := list(islice(items, PAGE)):
-        yield page

@@ -5,7 +5,6 @@ Every line is checked before anything changes. Every step can be repeated.
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from itertools import islice
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -25,11 +24,12 @@ from audit.state.approval_requests import void_open
 from audit.state.revocations import put_back_revocations
 from audit.stores.subject_keys import DatedKey
 from audit.stores.tables import entries, pruned, subjects
+from audit.system.pages import pages
 from audit.system.times import to_microseconds
 from audit.system.uninterruptible import uninterruptible
 from audit.tree import erasure, restores
 from audit.tree.rotations import ROTATE
-from audit.tree.stored_tree import PAGE, parse
+from audit.tree.stored_tree import parse
 
 PUT_BACK = "deedbook.ledger.put_back"
 _REVOKING = ("deedbook.token.revoke", REVOKE_PRINCIPAL)
@@ -80,8 +80,7 @@ def put_back(log: AuditLog, files: Sequence[Path], key_files: Sequence[Path] = (
     with store.transaction(durable=True) as connection:
         found.revocations = put_back_revocations(store, connection, revoked)
     is_marked = restores.why_unaccepted(store) is not None
-    wanted = (line for line in lines() if is_wanted(line.record))
-    while page := list(islice(wanted, PAGE)):
+    for page in pages(line for line in lines() if is_wanted(line.record)):
         _add(log, [leaf for line in page for leaf in line.leaves], found, is_marked)
         is_marked |= found.records > 0
     # A key is no older than its first call, so a subject's earlier erasure does not reach it.

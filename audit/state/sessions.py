@@ -3,7 +3,7 @@
 Whoever changes a session must hold the lock that its key names.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -11,9 +11,9 @@ import msgspec
 import sqlalchemy as sa
 
 from audit.stores.statements import run, run_many
+from audit.system.pages import pages
 from audit.system.times import from_microseconds
 
-_AT_ONCE = 500
 _SAVE = (
     "INSERT INTO history_sessions (key, tenant, principal, name, labels, used, expires)"
     " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE"
@@ -81,7 +81,7 @@ class StoredSession:
     def facts(self, digests: Collection[str]) -> dict[str, int]:
         """Those of the digests that the session holds, each with the time that it was added."""
         found: dict[str, int] = {}
-        for some in _chunks(list(digests) if self.is_live else []):
+        for some in pages(digests if self.is_live else ()):
             among = ",".join("?" * len(some))
             sql = f"SELECT digest, at FROM history_facts WHERE session = ? AND digest IN ({among})"  # noqa: S608
             found.update(run(self._connection, sql, self._id.key, *some))
@@ -121,7 +121,3 @@ def forget(connection: sa.Connection, key: str) -> None:
     """Delete a session with its labels and facts."""
     run(connection, "DELETE FROM history_facts WHERE session = ?", key)
     run(connection, "DELETE FROM history_sessions WHERE key = ?", key)
-
-
-def _chunks(items: list[str]) -> Iterator[list[str]]:
-    return (items[start : start + _AT_ONCE] for start in range(0, len(items), _AT_ONCE))

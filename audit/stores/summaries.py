@@ -42,6 +42,7 @@ from audit.stores.totals import (
     uncountable,
 )
 from audit.system.logger import logger
+from audit.system.pages import pages
 
 BLOCK = 4096
 _PARTS = 8
@@ -51,7 +52,6 @@ _MOST_BYTES = 8 * 2**20
 """A breakdown whose parts are larger than this in all is not merged: sealing would pause."""
 _MOST_DETAILED_BYTES = 2 * 2**20
 """A larger detailed breakdown has about a key for each call, so merging would save nothing."""
-_AT_ONCE = 500
 _MINUTE = 60 * 10**6
 _SPANS = [_MINUTE * minutes for minutes in (1, 5, 15, 30, 60, 180, 360, 720, 1440)]
 _MOST_SPANS = 48
@@ -299,8 +299,8 @@ def _headings(
 ) -> dict[int, tuple[_Heading, _Sizes]]:
     found = [
         _described(row)
-        for at in range(0, len(starts), _AT_ONCE)
-        for row in connection.execute(_OF_THESE, {"width": width, "starts": starts[at:][:_AT_ONCE]})
+        for page in pages(starts)
+        for row in connection.execute(_OF_THESE, {"width": width, "starts": page})
     ]
     if not all(_is_whole(heading) for heading, _ in found):
         raise uncountable()
@@ -336,8 +336,8 @@ def _read(connection: sa.Connection, sought: Sought, heading: _Heading) -> _Part
     except (ValueError, TypeError):
         raise uncountable() from None
     made.times = [earliest, latest] if any(made.totals.values()) else []
-    for at in range(0, len(running), _AT_ONCE):
-        calls = read_calls(connection, _LISTED, listed=running[at : at + _AT_ONCE])
+    for page in pages(running):
+        calls = read_calls(connection, _LISTED, listed=page)
         made.add(_part(calls, sought, heading.span))
     return made
 

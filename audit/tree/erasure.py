@@ -17,7 +17,8 @@ from audit.model.tenants import ANY_TENANT, NO_TENANT, Tenants
 from audit.stores.columns import cell, legible
 from audit.stores.subject_keys import LEASE_SECONDS, DatedKey
 from audit.stores.tables import entries, subjects
-from audit.tree.stored_tree import PAGE, Parsed, Tree, parse
+from audit.system.pages import pages
+from audit.tree.stored_tree import Parsed, Tree, parse
 
 
 def erase(
@@ -109,21 +110,16 @@ def repeat_erasures(tree: Tree, connection: sa.Connection, recorded: Iterable[by
 
 def destroy_keys(connection: sa.Connection, ids: Iterable[str]) -> None:
     """Delete the keys with these ids. They stay in the database's files until it is scrubbed."""
-    for page in _pages(ids):
+    for page in pages(ids):
         connection.execute(subjects.delete().where(subjects.c.id.in_(page)))
 
 
 def absent_keys(connection: sa.Connection, ids: Iterable[str]) -> set[str]:
     """Return those of these keys' ids that the store lacks."""
     absent = set(ids)
-    for page in _pages(absent):
+    for page in pages(list(absent)):
         absent -= set(connection.scalars(sa.select(subjects.c.id).where(subjects.c.id.in_(page))))
     return absent
-
-
-def _pages(ids: Iterable[str]) -> list[list[str]]:
-    listed = list(ids)
-    return [listed[start : start + PAGE] for start in range(0, len(listed), PAGE)]
 
 
 def _reaches(erasure: Leaf, key: DatedKey) -> bool:

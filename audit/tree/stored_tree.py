@@ -19,14 +19,12 @@ from audit.stores import columns, summaries, tables
 from audit.stores.announcements import read_chain
 from audit.stores.store import Store
 from audit.stores.tables import entries
+from audit.system.pages import pages
 from audit.tree import merkle, rotations
 from audit.tree.checkpoints import Checkpoint, PublicKey, Signer
 from audit.tree.merkle import HASH, Frontier
 
 Parsed = tuple[bytes, columns.Outline]
-PAGE = 500
-"""How many values go into one IN."""
-
 _SUMMARIES_MADE_UP = 16
 """How many absent summaries are written along with each new one."""
 
@@ -167,9 +165,8 @@ def _without_repeats(connection: sa.Connection, leaves: Sequence[Parsed]) -> Seq
     if not ids:
         return leaves
     known: set[str] = set()
-    for start in range(0, len(ids), PAGE):
-        held = entries.c.id.in_(ids[start : start + PAGE])
-        known.update(connection.scalars(sa.select(entries.c.id).where(held)))
+    for page in pages(ids):
+        known.update(connection.scalars(sa.select(entries.c.id).where(entries.c.id.in_(page))))
     kept = []
     for leaf, parts in leaves:
         if parts.intent is not None and parts.intent.kind == ADMIN:
@@ -215,9 +212,7 @@ _OUTCOMES = (
 
 def outcome_rows(connection: sa.Connection, ids: Iterable[object]) -> list[sa.Row[Any]]:
     """The leaves that hold only an outcome of these calls, in the tree's order."""
-    wanted, found = list(ids), list[sa.Row[Any]]()
-    for start in range(0, len(wanted), PAGE):
-        found += connection.execute(_OUTCOMES, {"ids": wanted[start : start + PAGE]})
+    found = [row for page in pages(ids) for row in connection.execute(_OUTCOMES, {"ids": page})]
     return sorted(found, key=lambda row: row.position)
 
 

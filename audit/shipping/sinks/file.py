@@ -12,6 +12,7 @@ from audit.exports.shipped import BEGINNING, is_torn
 from audit.model.records import Record
 from audit.shipping.sinks.sink import SinkError
 from audit.system.files import PRIVATE, sync_folder
+from audit.system.pages import pages
 
 _CHUNK = 2**16
 _LINES_A_WRITE = 256
@@ -46,8 +47,8 @@ class FileSink:
             fcntl.flock(file, fcntl.LOCK_EX)
             size = self._mend(file)
             try:
-                for at in range(0, len(lines), _LINES_A_WRITE):
-                    rest = memoryview(b"\n".join([*lines[at : at + _LINES_A_WRITE], b""]))
+                for page in pages(lines, _LINES_A_WRITE):
+                    rest = memoryview(b"\n".join([*page, b""]))
                     while rest:
                         rest = rest[os.write(file, rest) :]
                 os.fsync(file)

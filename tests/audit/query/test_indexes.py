@@ -55,7 +55,7 @@ def cases(subjects):
 
 
 def test_branches_give_each_record_once_and_in_order(log, monkeypatch):
-    monkeypatch.setattr("audit.tree.stored_tree.PAGE", 25)
+    monkeypatch.setattr("audit.query.view.PAGE", 25)
     assert_found(log, mixed(log))
 
 
