@@ -23,7 +23,7 @@ _SINGLES = f"{_INVISIBLE}{_SPACES}{_DASHES}{_DIGITS}{_WIDE}"
 # What follows each character that opens an escape.
 _ESCAPES = {
     "%": r"(?:25){0,2}[0-7][0-9A-Fa-f]|[C-Fc-f][0-9A-Fa-f](?:%[89ABab][0-9A-Fa-f]){1,3}",
-    r"\\": r"\\{0,3}(?:[nrt/]|u[0-9A-Fa-f]{4}|x[0-7][0-9A-Fa-f])",
+    r"\\": r"\\{0,3}(?:[nrt/]|u[0-9A-Fa-f]{4}|x[0-7][0-9A-Fa-f]|x[aA][0dD])",
     "&": rf"(?:#[0-9]{{2,5}}|#[xX][0-9A-Fa-f]{{2,4}}|{'|'.join(_NAMED)});",
     r"\x1b": r"\[[0-9;]{0,24}m",
 }

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from redaction.engine.encoded import Encoded
+from redaction.engine.inner_text import SIGN, read_strings
 from redaction.engine.normalization import DISGUISES, SIGNS, unmasked
 from redaction.engine.re2_binding import LARGE, MEDIUM, Expression, encode
 from redaction.engine.rescan import read_around
@@ -12,6 +13,7 @@ from redaction.work import spend
 
 # No built-in rule finds a value in a shorter word in lower case, which most of a call's keys are.
 _SHORTEST_WORD, _LETTERS = 12, "_abcdefghijklmnopqrstuvwxyz"
+_IN_STRING = -1  # The key of the signs that a string needs a reading of its own.
 _DISGUISED_LINES = [
     Rule("", "", "low", rf"{form}[^\n]*", trigger=sign)
     for form, sign in zip(DISGUISES, SIGNS, strict=True)
@@ -21,6 +23,11 @@ Leads = tuple[bytes, dict[int, list[Span]]]
 """A text's UTF-8, and for each rule that may match it, where to look."""
 
 
+def _named_rules(rules: Sequence[Rule]) -> NamedRules:
+    wanted = any(rule.after_name for rule in rules)
+    return NamedRules([*enumerate(rules), *[(_IN_STRING, SIGN)] * wanted])
+
+
 def triggers(rules: Sequence[Rule]) -> dict[int, str]:
     """What the prefilter looks for, by the index of each rule and then of each disguise.
 
@@ -28,7 +35,7 @@ def triggers(rules: Sequence[Rule]) -> dict[int, str]:
     """
     shared = list(enumerate((*rules, *_DISGUISED_LINES)))
     found = {index: rule.trigger or rule.locator for index, rule in shared if not rule.after_name}
-    if names := NamedRules(shared).trigger():
+    if names := _named_rules(rules).trigger():
         found[len(shared)] = names
     return found
 
@@ -44,7 +51,7 @@ class Scanner:
 
         self._first_disguise, self._names = len(rules), len(rules) + len(_DISGUISED_LINES)
         self._locate = Prefilter(triggers(rules), exact=self._names).locate
-        self._named = NamedRules(enumerate(rules))
+        self._named = _named_rules(rules)
         # The user's rules take negative indexes, so that they sort first.
         self._runners = [
             *map(Runner, (*rules, *_DISGUISED_LINES)),
@@ -73,6 +80,7 @@ class Scanner:
         spend(2 + len(data) / 32)
         source, names = Encoded(text, data), places.pop(self._names, None)
         after_names = self._named.find(source, names) if names else {}
+        signs = after_names.pop(_IN_STRING, None)
         hits: list[Hit] = []
         disguised: list[Hit] = []
         for index in sorted([*places, *after_names]):
@@ -84,6 +92,8 @@ class Scanner:
                 self._runners[index].run(source, places[index], disguised)
         if disguised:
             hits += read_around(text, sorted(line[:2] for line in disguised), self._unmasked)
+        if signs and unmask:
+            hits += read_strings(text, signs, self.scan)
         return hits
 
     def _unmasked(self, text: str) -> list[Hit]:

@@ -25,15 +25,16 @@ _DEEPEST = 16
 _QUOTE = Rule("quote", "", "low", "", token='"')
 
 _SPACE = r"[ \t\r]*+"
+_GAP = rf"{_SPACE}(?:\\[nrt]{_SPACE})*+"  # A repr escapes the line ends between tokens.
 _NUMBER = r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?+(?:[eE][-+]?[0-9]++)?+"
 _WORD = r"true|false|null|NaN|-?Infinity"
 _TOKEN = lazy(
-    rf"""{_SPACE}(?:(?P<string>")|(?P<mark>[][{{}},:\n])"""
-    rf"|(?:(?P<number>{_NUMBER})|(?P<word>{_WORD}))(?={_SPACE}(?:[]}},\n]|\Z)))"
+    rf"""{_GAP}(?:(?P<string>")|(?P<mark>[][{{}},:\n])"""
+    rf"|(?:(?P<number>{_NUMBER})|(?P<word>{_WORD}))(?={_GAP}(?:[]}},\n]|\Z)))"
 )
 _INSIDE = lazy(INSIDE)
 _RICH = lazy(r"[\\{[]")
-_AFTER_STRING = lazy(rf'"{_SPACE}(?:(:)|[]}},\n]|\Z)')
+_AFTER_STRING = lazy(rf'"(?:{_GAP}(?:(:)|[]}},\n]|\Z)|(?<=[]}}]") [\w.]++=)')
 _CUT_ESCAPE = lazy(r"(?:\\(?:u[0-9a-fA-F]{0,3})?)?\Z")
 _SCALAR = rf'"{INSIDE}"|{_NUMBER}|{_WORD}'
 _MEMBERS = lazy(rf"(?:{_SPACE}(?:[][{{}},:]|(?:{_SCALAR}){_SPACE}(?:[]}},:]|$)))*+")
@@ -47,7 +48,9 @@ _NO_KEY = lazy(rf'[^"\n]{{0,{_BEHIND}}}+(?:"(?![ \t\r]*:)(?<!\\")|\n|\Z)')
 _LINE_OPENS = rf'{_SPACE}(?:[]["{{}},]|{_NUMBER}{_SPACE}(?:[]}},\n]|\Z))'
 _DOCUMENT = lazy(r'\ufeff?\s*+["{[]')
 _FIRST_OPENING = lazy(rf"\ufeff?(?={_LINE_OPENS})")
-_OPENING = lazy(rf'[\n{{[](?:(?<=\n)(?={_LINE_OPENS})|(?<!\n)(?={_SPACE}["{{]))')
+_OPENING = lazy(  # The last is JSON in a string of logfmt.
+    rf'[\n{{[=](?:(?<=\n)(?={_LINE_OPENS})|(?<![\n=])(?={_SPACE}["{{])|(?<==)(?="\[?\{{\\))'
+)
 
 
 def need_fitting(text: str, hits: list[Hit]) -> bool:
@@ -153,7 +156,7 @@ class Fitter:
         if self._opening < first:  # Else the last search holds, and the time stays linear.
             opening = _OPENING.search(text, first)
             self._opening = opening.start() if opening else len(text)
-        start = self._opening + text.startswith("\n", self._opening)
+        start = self._opening + text.startswith(("\n", "="), self._opening)
         return self._begin(start) if start < end else self._pass(end)
 
     def _wanted(self, position: int) -> int | None:

@@ -70,7 +70,11 @@ def quoted(text: str, position: int) -> Span | None:
     if (
         opening.start(1) > position
         and text[position] in "tcsLNE$BRUF"
-        and (text[start : start + 1] in ") ,;}]\r\n" or is_enclosed(text, position, quote))
+        and (
+            text[start : start + 1] in ") ,;}]\r\n\\"
+            if depth
+            else text[start : start + 1] in ") ,;}]\r\n" or is_enclosed(text, position, quote)
+        )
     ):
         return None  # A value of one letter, and the end of the string that holds it.
     if text[start : start + 1] in ") ,;}]\r\n" and is_enclosed(text, position, quote):

@@ -29,7 +29,7 @@ _OWNER = lazy(
 _CHOSEN = lazy(r"(?=.*[^\W\d_])(?=.*[\d@#$%^&*_]|.+!.|.*[a-z][A-Z]).{6}|\d{4,}$")
 _CALL = lazy(r"[A-Za-z_.]{8,}\((?:\*?[a-z_]+\)?|\))?$")
 _GUILLEMETS = lazy(r"«\s?([^»\n]{1,200}?)\s?»|„([^“”\"\n]{1,200})[“”\"]")
-_LAST_WORD = lazy(r"[.,!]?[ \t]*(?:\r?\n|$)|[.,] ")
+_LAST_WORD = lazy(r"""[.,!]?[ \t]*(?:\r?\n|$|\\*["'](?!\w))|[.,] """)
 _REMARKS = word_set(
     """abgelaufen falsch korrekt richtig sicher unsicher ungültig gültig leer weg erforderlich
     gesperrt geheim schwach stark kurz lang bekannt unbekannt vergessen geändert optional

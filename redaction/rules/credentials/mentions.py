@@ -34,7 +34,7 @@ _TOLD = (
 _CHOSEN = lazy(r"[^\W\d_][^\d]*?[\d!@#$%^&*]|[\d!@#$%^&*][^\W\d_]")
 _OWNERS = word_set("my our his her new old temporary admin root wifi")
 _VERDICTS = word_set("correct right secure safe strong weak long short fine gone lost stolen")
-_LAST_WORD = lazy(r"[.,]|\r?\n|$")
+_LAST_WORD = lazy(r"""[.,]|\r?\n|$|\\*["'](?!\w)""")
 _ENTRY_ABOVE = lazy(r"(?:data:|(?:: |^)[\w+/=\[\]]++)\r?\n +[\w.-]+: \Z")
 _PACKAGE = lazy(r"passwd \(\d")
 _CODE = lazy(
@@ -195,7 +195,7 @@ RULES = (
         "secret",
         "high",
         rf"(?P<value>(?i:(?:{PASSWORD_WORDS}){_TOLD})(?:[ \t]+| +\| +))"
-        rf"(?:{extents.STRING_PREFIX}?[\"'`]|\S*[\d!@#$%^&*]|\w+[.,]|\w+(?m:$)|[A-Za-z]{{8}})",
+        rf"(?:{extents.STRING_PREFIX}?[\"'`]|\S*[\d!@#$%^&*]|\w+[.,\"']|\w+(?m:$)|[A-Za-z]{{8}})",
         _told,
     ),
 )

@@ -170,3 +170,32 @@ def test_a_value_that_another_shields_goes_anywhere_on_a_long_line():
     filler = "some words " * 3000
     text = f"{filler}password: letmein -> opensesame {filler}" * 3
     assert REDACTOR(text) == text.replace("letmein", "[SECRET]").replace("opensesame", "[SECRET]")
+
+
+HOLDERS = {
+    "json": lambda text: json.dumps({"output": text, "exit": 0}, ensure_ascii=False),
+    "json in json": lambda text: HOLDERS["json"](HOLDERS["json"](text)),
+    "numbered": lambda text: HOLDERS["json"](
+        "\n".join(f"{n:6}\t{line}" for n, line in enumerate(text.split("\n"), 8))
+    ),
+    "long": lambda text: HOLDERS["json"]("a line\n" * 6000 + text + "\na line" * 6000),
+    "logfmt": lambda text: f"level=info msg={json.dumps(text, ensure_ascii=False)} exit=0",
+    "repr": lambda text: f"got {text!r}",
+}
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_a_secret_is_found_in_a_string_as_in_the_text_that_it_holds(holder):
+    for case in SPANNING if holder == "numbered" else SPANNING + GOES:
+        if case.startswith("curl") and holder in ("numbered", "long"):
+            continue
+        text = HOLDERS[holder](unmarked(case))
+        result = REDACTOR(text)
+        for value in filled(case).split("«")[1:]:
+            value = value.partition("»")[0]
+            assert result.count(value) <= max(text.count(value) - 1, 0), case
+        assert (
+            "".join(REDACTOR.stream(text[n : n + 999] for n in range(0, len(text), 999))) == result
+        )
+        if text.startswith("{"):
+            assert json.loads(result)["exit"] == 0
