@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from redaction.finding import WITHHELD
 from redaction.formats.csv_rows import Cell, rows
+from redaction.lazy_patterns import lazy
 from redaction.redactor import Redactor
 from redaction.rule import Rule
 from redaction.stream import Piece
+
+_CHOSEN = lazy(r"(?=.*[0-9])(?=.*[A-Za-z])\S{6,256}")
 
 
 def redact_csv(chunks: Iterable[str], redactor: Redactor) -> Iterator[str]:
@@ -46,6 +49,8 @@ def _judged(chunks: Iterable[str], redactor: Redactor) -> Iterator[list[tuple[Ce
             _by_name(names, value, redactor) if value else None
             for names, value in zip(_names(headings, values), values, strict=True)
         ]
+        if len(values) == 2 and not rules[1] and _CHOSEN.fullmatch(values[1]):  # a setting
+            rules[1] = redactor.rule_for_key(*values)
         if not headings:
             rules = [
                 rule or found for rule, found in zip(rules, _by_row(values, redactor), strict=True)

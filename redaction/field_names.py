@@ -21,23 +21,23 @@ class Secrecy(enum.IntEnum):
 
 PASSWORD_WORDS = alternatives(
     """password passwd passphrase passcode pswd passwort kennwort wachtwoord contraseña contrasena
-    senha parola şifre sifre hasło haslo lösenord salasana motdepasse пароль
-    密码 密碼 口令 パスワード 비밀번호"""
+    senha parola şifre sifre hasło haslo lösenord salasana motdepasse пароль passord adgangskode
+    heslo jelszó סיסמה 密码 密碼 口令 パスワード 비밀번호"""
 )
 # Every name with any secrecy holds one of these.
 STEMS = alternatives(
     PASSWORD_WORDS
     + r""" pass pwd pw\b psk secret token(?:\b|[^\Ws]) (?:\b|(?:access|refresh|api)_?)tokens key
     auth cred cookie bearer jwt sig\b signature sess sid\b salt pepper mnemonic seed hmac pat\b
-    licen[cs]e pin\b pin_?code otp\b cv[vc] csrf xsrf api\b verifier assertion saml 密钥 令牌
-    (?:security|recovery|backup|access|verification)[_-]?code recovery[_.-]?phrase
+    licen[cs]e pin\b pin_?code otp\b cv[vcn] csrf xsrf api\b verifier assertion saml 密钥 令牌
+    (?:security|recovery|backup|access|verification)[_-]?code pin_?block recovery[_.-]?phrase
     app[_.-]certificate remember[_.-]?me sonar[_.-]?login jenkins[_.-]crumb"""
 )
 STEM = f"(?i:{STEMS})"
 NAME = rf"{STEM}[\w.-]*"
 """An expression for such a name, from its stem on."""
 
-_WORDS = lazy(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\dA-Z_]*")
+_WORDS = lazy(r"[A-Z]+(?![a-zß-öø-ÿ])|[^\W\d_][^\W\dA-Z_]*")
 _QUALIFIERS = alternatives(
     """value val str string text plain plaintext raw b base hex enc encoded encrypted hash digest
     old new current confirm confirmation again repeat prod production dev test staging live data
@@ -62,8 +62,8 @@ _SECRECY = {
         | (?:api|access|secret|private|priv|auth|signing|encryption|master|license|licence|account
             |shared|subscription|consumer|client|app|application|session|hmac|aes|admin|sdk
             |server|service|write|deploy)_?keys?$
-        | (?:^|_)(?:secrets|(?:api|access|auth|refresh)_tokens|creds|bearer|jwt|cv[vc]|t?otp
-            |pin|pin_?code|(?:security|recovery|backup|access|verification|auth)_?codes?
+        | (?:^|_)(?:secrets|(?:api|access|auth|refresh)_tokens|creds|bearer|jwt|cv[vcn]|t?otp
+            |pin(?:_?code|_?block)?|(?:security|recovery|backup|access|verification|auth)_?codes?
             |code_verifier|client_assertion|saml_?response|masterauth)$""",
     Secrecy.LIKELY: r"""(?<!mon)(?<!hot)(?<=.)keys?$ | (?:^|_)(?:o?auth|authentication|cred|tokens
         |pat|salt|pepper|hmac|csrf|xsrf|licen[cs]e|api|connect_sid|app_certificate|remember_me
@@ -98,6 +98,8 @@ _PERSONAL = {
     r"|date_(?:de_)?naissance|fecha_(?:de_)?nacimiento",
     "address": r"street(?:_?(?:address|name))?|(?:home|billing|shipping|mailing|postal|delivery)_?"
     r"address|addr(?:ess)?_?line|(?:post|postal|zip)_?code|stra(?:ss|ß)e|plz|anschrift",
+    "card_code": r"card_?code|csc",  # It may as well be a brand's, or a customer's.
+    "any_zip": r"zip",  # It may as well be an archive.
     "any_address": r"addr(?:ess)?|adresse",  # It may as well be a host's, or one in memory.
     "person": r"(?:first|last|middle|given|family|maiden|sur|fore|(?:card_?)?holder)_?names?"
     r"|[fl]name|card_?holder|name_on_card|vorname|nachname|pr[eé]nom|nom_de_famille|apellidos?",
@@ -105,26 +107,37 @@ _PERSONAL = {
 }
 _FEWEST_DIGITS = {"phone": 4, "card": 12, "iban": 6, "national_id": 5, "bank_account": 6}
 _LETTERS = r"[^\W\d_](?:[^\W\d_]|[\u0300-\u036f\u0900-\u0dff'’.-])*+"
+_STREET = r"(?s:(?=.*\d)(?=.*[^\W\d]{3})(?!.*(?:0x|\d[.:]\d)))\w[\w.'/#-]*(?:,?\s[\w.'/#-]+){1,20}"
+PARTICLES = "van|von|de|der|den|da|di|la|le"
+"""The words of a person's name that have no capital."""
+_REMARK = lazy(rf"(?:^| )(?!(?:{PARTICLES}) )[a-z]")
 # What the whole of a value must look like, and the kind that it then has.
 _LOOKS = {
-    "birth_date": ("birth_date", r"(?=(?:\D*\d){4})[\w ,./:+-]{4,40}"),
+    "birth_date": ("birth_date", r"(?=(?:\D*\d){4})[\w ,./:+-]{4,40}|\d\d?[ -][A-Z][a-z]{2,8}"),
     "address": ("address", r"(?s)(?=.*(?:\d|\w \w|^[A-Z][a-zß]{4}))\w[^{}<>=%\[\]_]{2,200}"),
-    "any_address": (
-        "address",
-        r"(?s)(?=.*\d)(?=.*[^\W\d]{3})(?!.*(?:0x|\d[.:]\d))"
-        r"\w[\w.'/#-]*(?:,?\s[\w.'/#-]+){1,20}",
+    "any_address": ("address", _STREET),
+    "any_line": ("address", rf"(?![a-z]){_STREET}"),
+    "card_code": ("secret", r"\d{3,4}"),
+    "any_zip": ("address", r"\d{5}(?:-\d{4})?"),
+    "person": (
+        "person",
+        rf"(?!.*\.[a-z]{{1,4}}$){_LETTERS}(?:,? {_LETTERS}){{0,5}}(?: \({_LETTERS}\))?",
     ),
-    "person": ("person", rf"{_LETTERS}(?:,? {_LETTERS}){{0,5}}"),
     "any_name": ("person", rf"{_LETTERS}(?:,? {_LETTERS}){{1,5}}"),
 }
+WRAPPERS = "S|value|old|new|from|to|before|after|day|month|year"
+"""Keys that stand between a personal value and the key that names it."""
+_WRAPS = lazy(WRAPPERS)
 # A form's caption, a column or a type, under the name of the field that it describes.
 _CAPTION = (
     r"(?i)name\b|\b(?:address|code|required|invalid|string|text|str|none|null|unknown|enter|is)\b"
+    r"|^(?:asc|desc)$"
 )
 
 
 def _snake(name: str) -> str:
-    return "_".join(_WORDS.findall(name[-128:])).lower()
+    words = _WORDS.findall((name.lower() if name.isupper() else name)[-128:])
+    return "_".join(words).lower()
 
 
 @memoized()
@@ -151,7 +164,9 @@ def _meaning(key: str) -> Secrecy | str:
     """A level of secrecy, or else the kind of personal data that `key` names."""
     if level := secrecy(key):
         return level
-    snake = _snake(key)
+    if re.fullmatch(r"(?i)line_?[12]", key):  # As payment and shipping APIs write an address.
+        return "any_line"
+    snake = _snake(key.replace("#", " no"))
     for kind, words in _PERSONAL.items():
         if re.search(rf"(?:^|_)(?:{words})(?:_?(?:number|num|no|nr))?$", snake):
             return kind
@@ -169,6 +184,8 @@ def kind_under(key: str, value: object) -> str | None:
     if not meaning or value is None or isinstance(value, bool):
         return None
     if isinstance(meaning, str):
+        if isinstance(value, list | dict):
+            return _within(key, meaning, value)
         if meaning in _LOOKS:
             return _by_look(meaning, value)
         return meaning if _could_be(meaning, value) else None
@@ -177,6 +194,21 @@ def kind_under(key: str, value: object) -> str | None:
     if isinstance(value, str):
         return "secret" if is_secret(meaning, value) and key != "PWD" else None
     return "secret" if meaning >= Secrecy.CERTAIN and not _are_complaints(value) else None
+
+
+def _within(key: str, meaning: str, value: list[object] | dict[object, object]) -> str | None:
+    """The kind of a list of values, of a value in a wrapper, or of a date in its parts."""
+    if meaning not in ("person", "birth_date") or not 0 < len(value) <= 8:
+        return None
+    if isinstance(value, dict):
+        if not all(isinstance(name, str) and _WRAPS.fullmatch(name) for name in value):
+            return None
+        value = list(value.values())
+    # A list may as well hold a validator's rules or messages.
+    flat = (
+        v for v in value if isinstance(v, int) or (isinstance(v, str) and not _REMARK.search(v))
+    )
+    return next(filter(None, (kind_under(key, each) for each in flat)), None)
 
 
 def _are_complaints(value: object) -> bool:

@@ -186,7 +186,8 @@ def _any_head() -> Triggers:
 def _head_source() -> str:
     from redaction.rules import RULES  # The rules load on first use.
 
-    return "|".join(f"(?:{rule.locator})" for rule in RULES if rule.reads_ahead)
+    locators = dict.fromkeys(rule.locator for rule in RULES if rule.reads_ahead)
+    return "|".join(f"(?:{each})" for each in locators).replace("(?P<value>", "(?:")
 
 
 def _is_open(text: str, start: int, end: int) -> bool:

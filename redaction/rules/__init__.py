@@ -1,5 +1,6 @@
 """The built-in rules. Where two find the same value, the earlier one names it."""
 
+from redaction.rules import sql_values, tables
 from redaction.rules.credentials import (
     assignments,
     blocks,
@@ -12,7 +13,6 @@ from redaction.rules.credentials import (
     mentions,
     private_keys,
     providers,
-    sql_values,
     strings,
     urls,
 )
@@ -41,4 +41,5 @@ RULES = (
     *fields.RULES,
     *phones.RULES,
     *homes.RULES,
+    *tables.RULES,
 )

@@ -1,4 +1,4 @@
-"""A password or a code that a sentence gives away in French, German and some other languages."""
+"""A password or a code that a sentence gives away in another language, or from afar."""
 
 from collections.abc import Iterator
 
@@ -14,19 +14,30 @@ _SPACE = r"[ \t\xa0]"
 _PHRASES = alternatives(
     r"""mots?[ ]de[ ]passe \bmdp phrase[ ](?:de[ ]passe|secrète) code[ ](?:secret|confidentiel)
     cl(?:é|ef)[ ](?:d['’])?api cl(?:é|ef)[ ]secrète jeton[ ]d['’]accès
-    (?:api-|zugangs|geheim)schlüssel zugangscode geheimzahl""".replace("[ ]", r"\x20")
+    (?:api-|zugangs|geheim)schlüssel zugangscode geheimzahl clave[ ]de[ ]acceso palavra-passe
+    kata[ ]sandi mật[ ]khẩu كلمة[ ](?:المرور|السر) κωδικός[ ]πρόσβασης पासवर्ड""".replace(
+        "[ ]", r"\x20"
+    )
 )
-_WORDS = "passwort|kennwort|wachtwoord|contraseña|senha"
-_WHOSE = r"(?: (?:für|von|des|pour|du|de|para|voor)(?: [^\s:]+){1,3}?| [a-zé-]+)??"
-_IS = "ist|lautet|war|est|c['’]est|était|sera|es|é|is"
+_WORDS = alternatives(
+    """passwort kennwort wachtwoord contraseña senha lösenord(?:et)? passord(?:et)? adgangskoden?
+    salasana(?:ni)? heslo hasło jelszó пароль parola"""
+)
+_OF = "für|von|des|pour|du|del?|d[ao]|para|voor|till|для|от"
+_WHOSE = rf"(?: (?:{_OF})(?: [^\s:]+){{1,3}}?| [a-zé-]+)??"
+_IS = "ist|lautet|war|est|c['’]est|était|sera|es|é|is|är|er|on|je|to|este|—|-"
 _CODES = alternatives(
     r"""(?:sicherheits|bestätigungs|verifizierungs)code prüf(?:nummer|ziffer) cryptogramme
-    code\x20de\x20(?:sécurité|vérification) code\x20pin \bpin"""
+    code\x20de\x20(?:sécurité|vérification) code\x20pin
+    c[óo]digo\x20de\x20seg(?:uridad|urança) codice\x20di\x20sicurezza \bpin"""
 )
 _OWNER = lazy(
     r"(?i)\b(?:mein|unser|dein|ihr|neues?|mon|notre|ton|votre|nouveau|mi|minha|mijn) \S*\Z"
 )
 _CHOSEN = lazy(r"(?=.*[^\W\d_])(?=.*[\d@#$%^&*_]|.+!.|.*[a-z][A-Z]).{6}|\d{4,}$")
+_MIXED = lazy(
+    r"(?=.*[0-9])(?!.*\.[a-z]{2,4}$)(?!\d+-[a-z]|(?i:base|sha|aes)\d+$|[A-Z]+-\d+$)(?![0-9.-]*[.-][0-9.]*$).{6,128}"
+)
 _CALL = lazy(r"[A-Za-z_.]{8,}\((?:\*?[a-z_]+\)?|\))?$")
 _GUILLEMETS = lazy(r"«\s?([^»\n]{1,200}?)\s?»|„([^“”\"\n]{1,200})[“”\"]")
 _LAST_WORD = lazy(r"""[.,!]?[ \t]*(?:\r?\n|$|\\*["'](?!\w))|[.,] """)
@@ -47,6 +58,8 @@ def _told(text: str, lead: int, position: int) -> Iterator[Span]:
     value = text[start:end] if inside else text[start:end].rstrip(".:")
     if is_placeholder(value) or (not inside and (value[0] in "<{%\\" or _CALL.match(value))):
         return
+    if not inside and "\\u" in value:  # It is judged once its escapes are decoded.
+        return
     stated = text[lead:position].rstrip().endswith((":", "=")) or _OWNER.search(
         before(text, lead, 24)
     )
@@ -56,14 +69,38 @@ def _told(text: str, lead: int, position: int) -> Iterator[Span]:
         yield start, start + len(value)
 
 
+def _chosen(text: str, start: int, end: int) -> Iterator[Span]:
+    """After a looser cue, only a value that is plainly no word of the sentence."""
+    value = text[start:end].rstrip(".!")
+    if _MIXED.fullmatch(value) and not is_placeholder(value):
+        yield start, start + len(text[start:end].rstrip("."))
+
+
+_VALUE = r"""["'`「]?(?P<value>[\w!@#$%^&*+.?-]{6,})"""
 RULES = (
+    Rule(
+        "mentioned-password",
+        "secret",
+        "high",
+        r"(?i:password (?:(?:for|of|to|on|del|della|di|per)(?: [\w'.@-]+){1,4} (?:is|was|è)|è)"
+        rf"|şifrem|şifreniz):? {_VALUE}",
+        _chosen,
+        trigger=r"(?i:password (?:(?:for|of|to|on|del|della|di|per) [^\n:]* (?:is|was|è)|è)|şifre)",
+    ),
+    Rule(
+        "mentioned-password",
+        "secret",
+        "high",
+        rf"(?:密码|密碼|口令|パスワード|비밀번호)(?:是|为|為|は|는)[:：]? ?{_VALUE}",
+        _chosen,
+    ),
     Rule(
         "mentioned-password",
         "secret",
         "high",
         rf"(?i:(?:{_PHRASES}|{_WORDS}){_WHOSE} (?:{_IS})(?:{_SPACE}?:)?{_SPACE}"
         rf"|(?:{_PHRASES}){_WHOSE}{_SPACE}?[:=]"
-        rf"|(?:{_WORDS}) (?:für|des|para|voor)(?: [^\s:]+){{1,3}}:)"
+        rf"|(?:{_WORDS}) (?:(?:{_OF})(?: [^\s:]+){{1,3}}|tempor\S+|provis\S+):)"
         rf"{_SPACE}*",
         _told,
         trigger=rf"(?i:{_PHRASES}|{_WORDS})",

@@ -110,7 +110,7 @@ def _told(text: str, lead: int, position: int) -> Iterator[Span]:
     if not inside:
         end = start + len(text[start:end].rstrip(".:"))
     value = text[start:end]
-    if is_placeholder(value) or _POINTER.fullmatch(value):
+    if is_placeholder(value) or _POINTER.fullmatch(value) or value.startswith("}}"):
         return
     if is_prose(text, start, end, Secrecy.PASSWORD):
         return
@@ -135,10 +135,18 @@ RULES = (
         "pin",
         "secret",
         "high",
-        r"\b(?:(?:PIN|pin|OTP) is|PIN|(?i:cv[vc]2?|csc)(?: code| number)?(?: is| was)?"
-        r"|(?i:sec(?:urity)? code(?: on (?:the|my) (?:back|card))?(?: is| was)?:?)"
+        r"\b(?:(?:PIN|pin|OTP) is|PIN|(?i:cv[vcn]2?|csc)(?:\):?|(?: code| number):?)?(?: is| was)?"
+        r"|(?i:digits on the back(?: of (?:the|my) card)? (?:is|are):?)"
+        r"|(?i:sec(?:urity)? code(?: on (?:the|my) (?:back|card))?(?: is| was| [=-])?[:,]?)"
+        r"|(?i:[34][ -]digit code(?: is)?:?)"
         r"|(?i:card verification (?:code|value|number)(?: is)?:?)"
-        r"|(?i:verification|one-time|login) code(?: is:?|:)) (?P<value>\d{3,8})\b",
+        r"|(?i:verification|one-time|login) code(?: is:?|:)) #?(?P<value>\d{3,8})\b",
+    ),
+    Rule(
+        "pin",
+        "secret",
+        "high",
+        r"""(?i:card_?code|\bcsc)\\*["']?[:=>] ?\\*["']?(?P<value>\d{3,4})\b""",
     ),
     Rule(
         "bearer-token",

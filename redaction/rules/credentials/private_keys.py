@@ -22,11 +22,12 @@ _END = (
 _BASE64 = r"[A-Za-z0-9+/]"
 _HEADER = (
     r"(?:Proc-Type|DEK-Info|Version|Comment|Subject|Charset|Encryption|(?:Public|Private)-Lines"
-    r"|Key-Derivation|Argon2-\w+): [^\r\n\\\"]{0,256}+"
+    r"|Key-Derivation|Argon2-\w+): (?:(?!#01[25])[^\r\n\\\"]){0,256}+"
 )
-_BREAK = r"(?:[ \t]{0,64}+(?:\r?\n|\r|\\{1,8}[rn])){1,4}+[ \t]{0,64}+"
-_LINE_ENDS = r"""(?=[ \t]{0,64}+(?:[\r\n"']|\\+[rn"]|---|\Z))"""
-_WORD = r"(?:[A-Z]?[a-z]{1,15}|[0-9]{1,15})(?![A-Za-z0-9+/=])"
+# Syslog writes a line end as `#012`.
+_BREAK = r"(?:[ \t]{0,64}+(?:\r?\n|\r|\\{1,8}[rn]|#01[25])){1,4}+[ \t]{0,64}+"
+_LINE_ENDS = r"""(?=[ \t]{0,64}+(?:[\r\n"']|\\+[rn"]|#01[25]|---|\Z))"""
+_WORD = r"(?:[A-Z]?[a-z]{1,15}|\+[a-z]{2,15}|[0-9]{1,15})(?![A-Za-z0-9+/=])"
 _LONG = rf"{_BASE64}{{20,}}+=*+(?![:_]|[.-]\w)"
 _BODY = lazy(
     rf"(?:{_BREAK}{_BASE64}++{_LINE_ENDS})?+"
@@ -41,6 +42,7 @@ _SCATTERED = lazy(
     r"|\\+[rnt]"
     rf"|(?P<run>(?:{_BASE64}|\\/)++=*+)"
 )
+_RUNS = lazy(rf"{_HEADER}|\\+[rn]|#01[25]|(?P<run>=?{_BASE64}++=*+)")
 _QUOTED = lazy(r"""\\*["'`]""")
 
 
@@ -50,9 +52,22 @@ def _key(text: str, start: int, end: int) -> Iterator[Span]:
     if closed := _ONE_LINE.match(text, end) or _CLOSING.match(text, body.end()):
         yield start, closed.end()
         return
-    if body.end() > end or not _QUOTED.match(text, end):  # Code names the first line in quotes.
-        yield start, body.end()
-    yield from _scattered(text, start, body.end())[0]
+    last = _last_line_end(text, end, body.end())
+    if last > end or not _QUOTED.match(text, end):  # Code names the first line in quotes.
+        yield start, last
+    yield from _scattered(text, start, last)[0]
+
+
+def _last_line_end(text: str, start: int, end: int) -> int:
+    """After a padded or a shorter line, a path or a hash is no longer a part of the body."""
+    ended, width = 0, 0
+    for found in _RUNS.finditer(text, start, end):
+        if run := found["run"]:
+            if ended and run[0] != "=" and run in (run.lower(), run.upper()):
+                return ended
+            is_last = width >= 40 and (len(run) < width or run.endswith("="))
+            ended, width = found.end() * is_last, len(run)
+    return end
 
 
 def _scattered(text: str, start: int, position: int) -> tuple[list[Span], bool]:

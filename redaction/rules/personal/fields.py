@@ -2,47 +2,66 @@
 
 from collections.abc import Iterator
 
-from redaction.field_names import kind_under
+from redaction.field_names import PARTICLES, WRAPPERS, kind_under
 from redaction.lazy_patterns import lazy
 from redaction.rule import Confirm, Rule, Span
 from redaction.rules.context import backwards, before
 
-_LABELS = {
-    "person": r"(?:first|last|middle|given|family|maiden|full|holder)[ _-]?name|surname|forename"
-    r"|vorname|nachname|prénom",
+LABELS = {
+    "person": r"(?:first|last|middle|given|family|maiden|full|holder|customer|patient|employee"
+    r"|legal|contact)[ _-]?name|surname|forename|\b[fl]name|card[ _-]?holder|name[ _-]?on[ _-]?card"
+    r"|vorname|nachname|pr[eé]nom|nom[ _]de[ _]famille|apellidos?",
     "birth_date": r"\bdob|_dob|birth[ _-]?(?:date|day)|date[ _-]?of[ _-]?birth|geburtsdatum"
-    r"|date de naissance",
+    r"|date[ _]de[ _]naissance|fecha[ _](?:de[ _])?nacimiento|\bd\.o\.b",
     "address": r"(?:street|home|billing|shipping|mailing|postal|delivery)[ _-]?address"
-    r"|address[ _-]?line[ _-]?\d|\bstreet|(?:post|postal|zip)[ _-]?code",
-    "bank_account": r"(?:account|acct|routing)[ _-]?(?:number|num|no)|bank[ _-]?account"
+    r"|address[ _-]?(?:line[ _-]?)?\d|(?:\b|_)street|\bline_?[12]\b"
+    r"|(?:post|postal|zip)[ _-]?code",
+    "bank_account": r"(?:account|acct|routing)[ _-]?(?:number|num|no|#)|bank[ _-]?account"
     r"|sort[ _-]?code|kontonummer",
+    "national_id": r"tax[ _-]?id",
 }
-_SIGN = r"""(?:\\*["']|\.)? ?(?:=>|[:=>])[ \t]*"""
+_SIGN = (
+    r"""(?:\\*["'](?:, ?\\*["']value\\*["'])?\]?|[\].]|\*\*|\\*" value|</t[dh]><td)?"""
+    r"(?: ?(?:=>|:\*\*|[=>])| *:)[ \t]*"
+)
+_WRAPPED = lazy(rf"""[\[{{,]\s{{0,64}}(?:(\\*["'])(?:{WRAPPERS})\1: ?)?(?=\\*["']|[0-9])""")
+_PART = lazy(r"""[0-9]{1,4}\b|(\\*["'])([^"\\\n]{1,200}?)\1(?! ?:)""")
+_TAG = lazy(r"<(?:\w+:)?\Z")
+_ARROW = lazy(r" (?:--?>|=>|→) ")
+_IN_SQL = lazy(r"\b(?:WHERE|SET) ")
 _NAME_START = lazy(r"[\w-]{0,40}")
-_LABEL = lazy(r"[\w -]*\w")
-_QUOTED = lazy(r"""(\\*["'])((?:(?!\1)[^\n]){1,200})\1""")
+_LABEL = lazy(r"(?i:d\.o\.b)|[\w -]*[\w#]")
+_QUOTED = lazy(r"""[bu]?(\\*["'])((?:(?!\1)[^\n]){1,200})\1""")
 _DATE = (
-    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{8}\b"
+    r"\d{1,4}[-/.](?:\d{1,2}|[A-Za-z]{3})[-/.]\d{1,4}(?:T\d[\d:.+]*\dZ?)?|\d{8}\b"
     r"|\d{1,2}(?:st|nd|rd|th|\.)? [A-Za-zéûä]{3,9}\.?,? \d{4}"
     r"|[A-Z][a-z]{2,8}\.? \d{1,2}(?:st|nd|rd|th)?,? \d{4}"
 )
 _WORD = r"(?![a-z])[^\W\d_](?:[^\W\d_]|['’-](?=\w))*+"
+_SURNAME = rf"(?:(?:{PARTICLES}) ){{0,2}}{_WORD}"
 _ENDS = r"""(?=[ \t]*(?:[\r\n,;&|<"\\]|\.(?!\w)|$)| \w+[=:])"""
 # Without quotes, a value must have the look of its kind. In code it is a variable or a type.
 _BARE = {
-    "person": lazy(rf"{_WORD}(?:[ +](?:(?:van|von|de|der|da|la) )*{_WORD}){{0,3}}?{_ENDS}"),
-    "birth_date": lazy(rf"{_DATE}|datetime\.date\(\d{{4}}, \d\d?, \d\d?\)"),
+    "person": lazy(
+        rf"{_SURNAME}(?:[ +]{_SURNAME}){{0,3}}?{_ENDS}"
+        rf"|(?<==){_SURNAME}(?: {_SURNAME}){{0,3}}(?=[)}}\]])"
+        r"|(?<==)[a-z]++(?= \w+=)"
+    ),
+    "birth_date": lazy(rf"{_DATE}|-?\d{{9,13}}\b|datetime\.date\(\d{{4}}, \d\d?, \d\d?\)"),
     "address": lazy(
         r"""(?=[^\n=(]{0,60}\d)(?![a-z])\w[\w.'/#+-]*+"""
         r"""(?:,? (?!\w+[=:])[\w.'/#-]++){0,12}+(?![(\[])"""
     ),
+    "national_id": lazy(r"\d+(?:-\d+)*\b"),
     "bank_account": lazy(r"[A-Z]{0,4}\d+(?:[ -]\d+)*\b"),
 }
 _POSTCODE = lazy(r"[A-Z0-9]{2,7}(?:[ -][A-Z0-9]{2,4})?\b")
 # A name in a program is an example or a caption.
 _IN_CODE = lazy(r"^[\s\d+→-]*(?:(?:const|let|var|assert|return|expect)\b|>>>|[\w.]+ :?= )")
 _IN_QUERY = lazy(r"""[\w%+.'-]+(?=&|\s|"|$)""")
-_TYPE = lazy(r"String|Text|Any|None|Optional|Required|Unknown|[A-Z][a-z]*[a-z]{2}[A-Z]\w*|[A-Z]")
+_TYPE = lazy(
+    r"String|Text|Any|None|Optional|Required|Unknown|(?!Mac)[A-Z][a-z]*[a-z]{2}[A-Z]\w*|[A-Z]"
+)
 
 
 def _labelled(kind: str) -> Confirm:
@@ -51,14 +70,21 @@ def _labelled(kind: str) -> Confirm:
         assert lead
         first = start - lead.end()
         name = text[first : label.end() if label else start]
-        if text[position - 1] == ">" and text[position - 2] != "=" and text[first - 1] != "<":
+        in_markup = text.endswith("<td>", 0, position) or _TAG.search(before(text, first, 16))
+        if text[position - 1] == ">" and text[position - 2] != "=" and not in_markup:
             return
         bare = _POSTCODE if kind == "address" and name.lower().endswith("code") else _BARE[kind]
-        if quoted := _QUOTED.match(text, position):
-            if _IN_CODE.search(before(text, first, 200)) or text[position - 2 : position] == "= ":
-                return
+        quoted, wrapped = _QUOTED.match(text, position), text.startswith(("[", "{"), position)
+        if (quoted or wrapped) and _is_in_code(text, first, position):
+            return
+        if wrapped:
+            yield from _within(kind, text, name, position)
+            return
+        if quoted:
             span = quoted.span(2)
-        elif text[first - 1 : first] in ("?", "&") and (value := _IN_QUERY.match(text, position)):
+        elif text[first - 1 : first] in ("?", "&", "[") and (
+            value := _IN_QUERY.match(text, position)
+        ):
             span = value.span()
         elif (value := bare.match(text, position)) and not _TYPE.fullmatch(value[0]):
             if kind == "person" and text[position - 2 : position] == "= ":
@@ -66,11 +92,35 @@ def _labelled(kind: str) -> Confirm:
             span = position, position + len(value[0].rstrip("."))
         else:
             return
-        plain = text[slice(*span)].replace("+", " ").removeprefix("datetime.date(").rstrip(")")
+        plain = text[slice(*span)].replace("+", " ")
+        if plain.startswith("datetime.date("):
+            plain = plain[len("datetime.date(") : -1]
         if kind_under(name, plain) == kind:
             yield span
+            if arrow := _ARROW.match(text, quoted.end() if quoted else span[1]):
+                new = _QUOTED.match(text, arrow.end()) or bare.match(text, arrow.end())
+                if new and kind_under(name, new[new.lastindex or 0]) == kind:
+                    yield new.span(new.lastindex or 0)
 
     return confirm
+
+
+def _is_in_code(text: str, first: int, position: int) -> bool:
+    lead = before(text, first, 200)
+    if _IN_CODE.search(lead):
+        return True
+    return text[position - 2 : position] == "= " and not _IN_SQL.search(lead)
+
+
+def _within(kind: str, text: str, name: str, position: int) -> Iterator[Span]:
+    """The values in a list or a wrapper, such as `["Roe"]` or a date in its parts."""
+    for _ in range(4):
+        opening = _WRAPPED.match(text, position)
+        if not (part := opening and _PART.match(text, opening.end())):
+            return
+        position, value = part.end(), part[part.lastindex or 0]
+        if (kind == "birth_date" and value.isdigit()) or kind_under(name, [value]) == kind:
+            yield part.span(part.lastindex or 0)
 
 
 RULES = (
@@ -82,7 +132,18 @@ RULES = (
             rf"(?i:{labels}){_SIGN}",
             _labelled(kind),
         )
-        for kind, labels in _LABELS.items()
+        for kind, labels in LABELS.items()
+    ),
+    *(
+        Rule(
+            f"labelled-{kind.replace('_', '-')}",
+            kind,
+            "medium",
+            rf"""(?P<value>(?i:{LABELS[kind]})": )[\[{{]\r?\n""",
+            _labelled(kind),
+            reads_ahead=True,
+        )
+        for kind in ("person", "birth_date")
     ),
     Rule(
         "labelled-address",
@@ -95,12 +156,14 @@ RULES = (
         "labelled-birth-date",
         "birth_date",
         "medium",
-        rf"(?:\bDOB|(?i:date of birth(?: is)?|\bborn on|geboren am)) (?P<value>{_DATE})",
+        rf"(?:\bDOB|\bD\.O\.B\.?|(?i:date of birth(?: is)?|\bborn on|geboren am))"
+        rf" (?P<value>{_DATE})",
     ),
     Rule(
         "labelled-bank-account",
         "bank_account",
         "medium",
-        r"(?i:(?:account|routing) number|sort code)(?: is)? (?P<value>\d{2}(?:[ -]?\d){4,20})\b",
+        r"(?i:(?:account|acct|routing) (?:number|no\.?|#)|sort code)(?: is)?"
+        r" (?P<value>\d{2}(?:[ -]?\d){4,20})\b",
     ),
 )

@@ -107,6 +107,23 @@ GOES = [
     "Security Code «737», thanks",
     "the security code on the back is «737»",
     "cryptogramme : «737»",
+    "Código de seguridad: «737»",
+    "Security code (CVV): «737»",
+    "CVV code: «737», security code #«738», 3-digit code «739»",
+    "the digits on the back are «737»",
+    '<cardCode>«737»</cardCode>{"csc": "«738»", "cvn": "«739»"}',
+    "pin_block=«{h16}»",
+    "The password for the staging database is «Tiger2024».",
+    "La password del server è «Tigre2024»",
+    "La contraseña del wifi es «Verano2024»",
+    "Contraseña temporal: «Verano2024»",
+    "Lösenord: «sommar»",
+    "Mitt lösenord är «Sommar2024»",
+    "Moje heslo je «Leto2024»",
+    "Ваш новый пароль — «Leto2024»",
+    "Kata sandi: «Hujan2024»",
+    "我的密码是«Tiger2024»。",
+    "パスワードは«Tiger2024»です",
 ]
 STAYS = [
     "secret:\n  secretName: shop-tls\n  defaultMode: 420\n  items:\n    - key: crt\n      path: a",
@@ -124,6 +141,11 @@ STAYS = [
     "age\n  Input should be an integer [type=int_parsing, input_value='x', input_type=str]",
     'db.execute("INSERT INTO t (name, password) VALUES (?, ?)", (name, password))',
     "Das Passwort ist zu kurz. Ihr Passwort ist abgelaufen.",
+    "The password of the user is SHA-256 hashed",
+    "Salasana on vanhentunut",
+    '"Heslo je p\\u0159\\u00edli\\u0161 kr\\u00e1tk\\u00e9"',
+    "密码是base64编码的",
+    "postgres://{{ db_user }}:{{ db_password }}@db/shop",
     "Le mot de passe est incorrect. Mot de passe : obligatoire",
     '{"password": ["is too short (minimum is 8 characters)", "can\'t be blank"]}',
 ]
@@ -199,3 +221,13 @@ def test_a_secret_is_found_in_a_string_as_in_the_text_that_it_holds(holder):
         )
         if text.startswith("{"):
             assert json.loads(result)["exit"] == 0
+
+
+@pytest.mark.parametrize("size", [400, 402])
+@pytest.mark.parametrize("line_end", ["\n", "\\n", "\n+", "#012"])
+@pytest.mark.parametrize("after", ["/usr/local/lib/python3/site", "9f2c41d07b" * 4, "done"])
+def test_a_key_with_no_end_line_ends_with_its_last_line(size, line_end, after):
+    body = base64.b64encode(random.Random(size).randbytes(size)).decode()
+    lines = [body[n : n + 64] for n in range(0, len(body), 64)]
+    key = line_end.join([filled("-----BEGIN PRIV¦ATE KEY-----"), *lines])
+    assert REDACTOR(f"{key}{line_end}{after}\n") == f"[SECRET]{line_end}{after}\n"

@@ -1,12 +1,14 @@
-"""A value that an SQL statement puts in a secret column, or a parameter that is bound to one."""
+"""A value that an SQL statement puts in a telling column, or a parameter that is bound to one."""
 
+import functools
 import re
 from collections.abc import Iterator
 
-from redaction.field_names import Secrecy, is_secret, secrecy
+from redaction.field_names import is_telling, kind_under, secrecy
 from redaction.lazy_patterns import lazy
 from redaction.rule import LINES_AHEAD, LINES_BACK, REACH, Name, Rule, Span, named
 from redaction.rules.context import line_end
+from redaction.rules.personal.fields import LABELS
 from redaction.work import spend
 
 _MARK = r"\?\d*|%s|[$:]\d+|@[pP]\d+"
@@ -41,32 +43,32 @@ _NUMBERED = lazy(rf"\$(?P<number>\d{{1,4}}) = (?:{_STRING})")
 _TYPED = lazy(r"(?:null|(?P<value>[^\n]*?)\([A-Z]\w+\))(?:, |(?=\r?\n)|\Z)")
 
 
-def _in_statement(text: str, start: int, end: int) -> Iterator[Span]:
+def _in_statement(kind: str, text: str, start: int, end: int) -> Iterator[Span]:
     """Each stretch of text is read for one statement, so that the time stays linear."""
     lines = text[start : start + REACH].split("\n", LINES_AHEAD + 1)[: LINES_AHEAD + 1]
     limit = start + len("\n".join(lines))
     verb = _VERB.match(text, start) or _verb_before(text, start)
     if verb is None:
         return
-    position, levels = verb.end(), dict[int, Secrecy]()
+    position, names = verb.end(), dict[int, str]()
     if insert := _INSERT.match(text, position, limit):
-        columns = [secrecy(name.strip()) for name in insert[1].split(",")]
-        if not any(columns):
+        columns = [name.strip() for name in insert[1].split(",")]
+        if not any(map(secrecy if kind == "secret" else is_telling, columns)):
             return
         for index, item in _items(text, insert.end(), limit):
-            position, level = item.end(), columns[index] if index < len(columns) else Secrecy.NONE
+            position, name = item.end(), columns[index] if index < len(columns) else ""
             if mark := _MARKS.match(item["bare"] or ""):
-                levels[_place(mark[2], len(levels))] = level
+                names[_place(mark[2], len(names))] = name
             else:
-                yield from _secret(item, level)
+                yield from _value(kind, item, name)
     bound = _BOUND_OR_NEXT.search(text, max(position, end), limit)
     if bound is None or bound["next"]:
         return
     for mark in _MARKS.finditer(text, position, bound.start()):
         spend(1)
-        levels[_place(mark[2], len(levels))] = secrecy(mark[1] or "")
+        names[_place(mark[2], len(names))] = mark[1] or ""
     for index, item in _parameters(text, bound, limit):
-        yield from _secret(item, levels.get(index, Secrecy.NONE))
+        yield from _value(kind, item, names.get(index, ""))
 
 
 def _compared(text: str, name: Name, end: int) -> Iterator[Span]:
@@ -77,7 +79,7 @@ def _compared(text: str, name: Name, end: int) -> Iterator[Span]:
             break
         if secrecy(found["column"]):
             return
-    yield from _in_statement(text, name.start, end)
+    yield from _in_statement("secret", text, name.start, end)
 
 
 def _verb_before(text: str, position: int) -> re.Match[str] | None:
@@ -136,17 +138,37 @@ def _parameters(text: str, bound: re.Match[str], limit: int) -> Iterator[tuple[i
             position, index = typed.end(), index + 1
 
 
-def _secret(item: re.Match[str], level: Secrecy) -> Iterator[Span]:
+def _value(kind: str, item: re.Match[str], column: str) -> Iterator[Span]:
     """A bare word is a variable or a keyword, unless it is a number."""
     group = item.lastgroup
     is_literal = group != "bare" or (item[0].isdigit() and len(item[0]) > 2)
-    if level and group and is_literal and is_secret(level, item[group]):
+    if group and is_literal and kind_under(column, item[group]) == kind:
         yield item.span(group)
 
 
 _INSERT_HEAD = r"\b(?i:(?:insert (?:\w+ ){0,2}|replace )into) "
+_COLUMNS = LABELS | {"national_id": f"{LABELS['national_id']}|ssn|passport", "phone": "phone"}
 _COMPARISON = rf"""["`\]]? ?= ?(?:{_MARK})"""
 RULES = (
-    Rule("sql-secret", "secret", "high", _INSERT_HEAD, _in_statement, reads_ahead=True),
+    Rule(
+        "sql-secret",
+        "secret",
+        "high",
+        _INSERT_HEAD,
+        functools.partial(_in_statement, "secret"),
+        reads_ahead=True,
+    ),
+    *(
+        Rule(
+            "sql-value",
+            kind,
+            "medium",
+            rf"(?P<value>{_INSERT_HEAD})[^()\n]{{1,80}}\([^()\n]*(?i:{labels})",
+            functools.partial(_in_statement, kind),
+            trigger=_INSERT_HEAD,
+            reads_ahead=True,
+        )
+        for kind, labels in _COLUMNS.items()
+    ),
     named(_COMPARISON, _compared, name="sql-secret", reads_ahead=True),
 )
