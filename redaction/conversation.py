@@ -18,9 +18,9 @@ Replace = Callable[[str, Callable[[Rule, str], str]], str]
 """Redacts a text, with the given function's token for each value."""
 
 # Markdown puts a backslash before a bracket or an underscore, and JSON doubles it.
-_PSEUDONYM = re.compile(
-    rf"\\{{0,2}}\[((?:[A-Z0-9]|\\{{0,2}}_){{1,41}}[A-Z]{{{LETTERS}}})(\\{{0,2}})\]"
-)
+_NAME = rf"(?:[A-Z0-9]|\\{{0,2}}_){{1,41}}[A-Z]{{{LETTERS}}}"
+# A model may also take the brackets for markup, and leave them out.
+_PSEUDONYM = re.compile(rf"\\{{0,2}}\[({_NAME})(\\{{0,2}})\]|\b(?=[A-Z])({_NAME})\b")
 
 
 class Conversation:
@@ -69,9 +69,11 @@ class Conversation:
         return token
 
     def _value(self, found: re.Match[str]) -> str:
-        value = self._values.get("[" + found[1].replace("\\", "") + "]")
+        value = self._values.get("[" + (found[1] or found[3]).replace("\\", "") + "]")
         if value is None:
             return found[0]
+        if found[3]:
+            return value
         # Both brackets are escaped alike. Any other backslash is the text's own, as in a path.
         return "\\" * max(found[0].index("[") - len(found[2]), 0) + value
 

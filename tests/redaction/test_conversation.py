@@ -48,6 +48,12 @@ def test_a_token_that_markdown_has_escaped_is_restored(conversation, marks, esca
     assert Redactor().conversation().restore(reply) == reply
 
 
+def test_a_token_that_has_lost_its_brackets_is_restored(conversation):
+    bare = conversation.redact("jo@example.org").strip("[]")
+    reply = f"To {bare}, not EMAIL_ABCDEFGHIJKL or X{bare}."
+    assert conversation.restore(reply) == reply.replace(bare, "jo@example.org", 1)
+
+
 def test_a_backslash_before_a_token_stays(conversation):
     text = r"C:\Users\jdoe\notes"
     assert conversation.restore(sent := conversation.redact(text)) == text != sent
