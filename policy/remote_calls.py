@@ -143,6 +143,11 @@ class Calls:
         _fail(call, kind, message)
         self.drop([call.id])
 
+    def leave_unknown(self, call: Invocation, reason: str) -> None:
+        """Finish a claimed call whose caller cannot say how it ended. It earns nothing."""
+        call.end(Outcome(call.id, now(), "unknown", reason=reason))
+        self.drop([call.id])
+
     def expire(self) -> None:
         """Record an ending for each call whose outcome was not reported in time."""
         while expired := self._open.claim_expired():

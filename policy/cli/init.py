@@ -14,7 +14,7 @@ from audit.config.loader import FILE
 from audit.config.toml import convert, read_toml
 from audit.system.escaping import visible
 from policy.cli import context
-from policy.cli.hook.setup import init_hook
+from policy.cli.hook.setup import init_hook, list_other_actions
 from policy.cli.policy.tools import pin_first
 from policy.declarations.rulebook import FOLDER
 from policy.hooks.agents import AGENTS
@@ -97,6 +97,7 @@ def _init_mcp(folder: Path, settings: Settings, command: list[str]) -> None:
     cwd = str(Path.cwd()) if relative else None
     _write_settings(folder)
     _remember_server(folder / FILE, command, cwd)
+    list_other_actions(folder)
     _write_new(folder / FOLDER / "mcp.toml", starting_policy([offer]))
     pin_first(folder, [offer])
     exposed = sum(map(is_exposed, offer.tools.values()))
@@ -138,6 +139,7 @@ def _init_gateway(ctx: typer.Context, path: Path) -> None:
         with (folder / FILE).open("a", encoding="utf-8") as file:
             file.write(config.as_toml())
         context.say(f"added [mcp.servers] to {folder / FILE}")
+    list_other_actions(folder)
     _write_new(folder / FOLDER / "mcp.toml", starting_policy(offers))
     pin_first(folder, offers)
     for offer in offers:

@@ -7,10 +7,12 @@ own permission checks still follow.
 from typing import Any, Literal
 
 Json = dict[str, Any]
-Moment = Literal["before", "succeeded", "failed", "prompt"]
+Moment = Literal["before", "succeeded", "failed", "prompt", "fork"]
 NO_OBJECTION: Json = {}
 HOOK_SECONDS = 30
 """How long the agent is told to wait for an answer."""
+PRIVATE_FILES = ("**/.env", "**/.env.*")
+"""The files in a project that the starter policy keeps from the agent."""
 
 
 class CodingAgent:
@@ -41,10 +43,11 @@ class ClaudeCode(CodingAgent):
         "PostToolUse": "succeeded",
         "PostToolUseFailure": "failed",
         "UserPromptSubmit": "prompt",
+        "SessionStart": "fork",
     }
     bystanders = frozenset(
-        {"SessionStart", "SessionEnd", "Stop", "SubagentStart", "SubagentStop", "PreCompact"}
-        | {"PostCompact", "Notification", "PermissionRequest", "PermissionDenied"}
+        {"SessionEnd", "Stop", "SubagentStart", "SubagentStop", "PreCompact", "PostCompact"}
+        | {"Notification", "PermissionRequest", "PermissionDenied", "PostToolBatch"}
     )
 
     def deny(self, message: str) -> Json:
@@ -56,9 +59,18 @@ class ClaudeCode(CodingAgent):
         return self._decision("ask", message)
 
     def settings(self, command: str) -> Json:
-        """Hooks with no matcher, which see every tool."""
+        """Hooks that see every tool, and the agent's own rules for what no hook can see.
+
+        That is which files `Grep` opens, and the commands that are written into a skill.
+        """
         hook = {"type": "command", "command": command, "timeout": HOOK_SECONDS}
-        return {"hooks": {e: [{"hooks": [hook | {"onFailure": "block"}]}] for e in self.events}}
+        hooks: Json = {event: [{"hooks": [hook | {"onFailure": "block"}]}] for event in self.events}
+        hooks["SessionStart"] = [{"matcher": "fork", "hooks": [hook]}]  # it cannot be blocked
+        return {
+            "hooks": hooks,
+            "permissions": {"deny": [f"Read(//{each})" for each in PRIVATE_FILES]},
+            "disableSkillShellExecution": True,
+        }
 
     def _decision(self, decision: str, message: str) -> Json:
         said = {"permissionDecision": decision, "permissionDecisionReason": message}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from audit.state.sessions import StoredSession
 from policy.deciding.faces import HOOK
 from policy.enforcer import Enforcer
 from policy.errors import ApprovalRequired, Denied
@@ -42,7 +43,9 @@ class HookAnswers:
         )
         if event.moment == "before":
             return self._begin(event, authority)
-        if event.moment != "prompt":
+        if event.moment == "fork":
+            self._inherit_labels(authority)
+        elif event.moment != "prompt":
             self._finish(event, authority)
         elif words := event.users_words:
             with authority:
@@ -73,7 +76,28 @@ class HookAnswers:
     def _finish(self, event: HookEvent, authority: Authority) -> None:
         """An agent also reports calls that were denied. Those have their outcome already."""
         if call := self.calls.resume_by_handle(event.handle, authority):
-            if failure := event.failure(result := event.result()):
+            if reason := event.why_unknown(call.params):
+                self.calls.leave_unknown(call, reason)
+            elif failure := event.failure(result := event.result()):
                 self.calls.fail(call, *failure)
             else:
                 self.calls.succeed(call, result)
+
+    def _inherit_labels(self, authority: Authority) -> None:
+        """Give a forked conversation the labels of each session that it may be a copy of.
+
+        It holds all that its parent has read, and the agent does not say which one that is.
+        """
+        stored = self._enforcer.services.history
+        fork = stored.session_of(authority)
+        sessions = self._enforcer.history.sessions(
+            tenants=[fork.tenant], principal=fork.principal, limit=None
+        )
+        oldest_first = [label for each in reversed(sessions) for label in each.labels]
+
+        def add(session: StoredSession) -> None:
+            labels = {(each.name, each.observed): each for each in (*oldest_first, *session.labels)}
+            session.save(list(labels.values()))
+
+        if oldest_first:
+            stored.change(lambda state: add(stored.open(state, fork)), [fork.key])

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from http import HTTPStatus
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,6 +15,7 @@ _ESCAPE = re.compile(
     rb"(?i)(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}"
 )
 """In JSON, an escaped backslash or a whole surrogate pair, which stay; or else half of a pair."""
+_LAUNCHED = ("async_launched", "remote_launched")
 
 
 def well_formed(body: bytes) -> bytes:
@@ -39,6 +41,7 @@ class HookPayload(msgspec.Struct):
     permission_mode: str | None = None
     agent_id: str | None = None
     turn_id: str | None = None
+    source: str | None = None
     prompt: str | None = None
     tool_name: str | None = None
     tool_input: dict[str, Any] | None = None
@@ -69,9 +72,11 @@ class HookEvent(NamedTuple):
             known = ", ".join(event for each in AGENTS.values() for event in each.events)
             raise UnreadablePayload(f"`hook_event_name` is none of {known}")
         moment, session = agent.events[name], payload.conversation_id or payload.session_id
+        if moment == "fork" and payload.source != "fork":
+            return None
         if not session:
             raise UnreadablePayload("the payload has no `session_id` or `conversation_id`")
-        if moment != "prompt" and not payload.tool_name:
+        if moment not in ("prompt", "fork") and not payload.tool_name:
             raise UnreadablePayload("the payload has no `tool_name`")
         if moment == "before" and payload.tool_input is None:
             raise UnreadablePayload("the payload has no `tool_input`")
@@ -112,14 +117,38 @@ class HookEvent(NamedTuple):
                 return msgspec.json.decode(result)
         return result
 
+    def why_unknown(self, authorized: dict[str, Any]) -> str | None:
+        """Why this event does not say how the call with the `authorized` arguments ended.
+
+        The user, or another hook, may edit a call that Deedbook has let go. An argument that only
+        one event has is no edit: that is how a question gets its answers.
+        """
+        payload = self.payload
+        used = payload.tool_input or {}
+        if any(used.get(name, value) != value for name, value in authorized.items()):
+            return "its arguments were changed after it was authorized"
+        match payload.tool_name, payload.tool_response:
+            case ("Bash" | "PowerShell", {"backgroundTaskId": str()}) | ("Monitor", {"taskId": _}):
+                return "it went on in the background"
+            case "Agent" | "Task" | "Workflow", {"status": status} if status in _LAUNCHED:
+                return "it went on in the background"
+        return None
+
     def failure(self, result: Any) -> tuple[str, str] | None:
         """The type and message of the tool's error, if it failed."""
         payload = self.payload
         if self.moment == "failed":
             kind = "PermissionError" if payload.failure_type == "permission_denied" else "Error"
             return kind, payload.error or payload.error_message or ""
-        if isinstance(result, dict) and result.get("exitCode"):  # Cursor calls that a success
-            return "Error", f"Exit code {result['exitCode']}"
-        if isinstance(result, dict) and result.get("isError"):
-            return "Error", "The tool reported an error"
+        match payload.tool_name, result:  # the agents report each of these as a success
+            case _, {"exitCode": code} if code:
+                return "Error", f"Exit code {code}"
+            case _, {"isError": flag} if flag:
+                return "Error", "The tool reported an error"
+            case "Bash" | "PowerShell", {"interrupted": True}:
+                return "Error", "Interrupted"
+            case "Bash" | "PowerShell", {"returnCodeInterpretation": str(meaning)}:
+                return "Error", meaning  # of a status other than 0, as from `grep` or `test`
+            case "WebFetch", {"code": int(code)} if code >= HTTPStatus.BAD_REQUEST:
+                return "Error", f"HTTP {code}"
         return None

@@ -24,6 +24,14 @@ _TEXTS = {
     "NotebookEdit": ("new_source",),
     "Grep": ("pattern",),
     "Bash": ("description",),
+    "Monitor": ("description",),
+    "Agent": ("description", "prompt"),
+    "Task": ("description", "prompt"),
+    "WebFetch": ("prompt",),
+    "WebSearch": ("query",),
+    "ReportFindings": ("findings",),
+    "TaskCreate": ("subject", "description", "activeForm"),
+    "TaskUpdate": ("subject", "description", "activeForm"),
     "TodoWrite": ("todos",),
     "AskUserQuestion": ("questions",),
     "ExitPlanMode": ("plan", "planFilePath"),
@@ -55,6 +63,8 @@ def why_protected(
     folder: Path, settings: Settings, bases: list[str], tool: str, arguments: dict[str, Any]
 ) -> str | None:
     """Why a tool may not be called with these arguments. `bases` are where the agent works."""
+    if tool == "StructuredOutput":  # the agent's final answer, in fields that its user has named
+        return None
     given = {key: value for key, value in arguments.items() if key not in _TEXTS.get(tool, ())}
     if tool == "Grep" and not (given.get("path") or given.get("file_path")):
         given["path"] = "."

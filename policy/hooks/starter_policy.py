@@ -1,8 +1,12 @@
 """The policy that `deedbook init --hook` writes for review."""
 
 import json
+import os
+import re
 from pathlib import Path
 from string import Template
+
+from policy.hooks.agents import PRIVATE_FILES
 
 _SHARED = r"""
 # Records hold each call's parameters, redacted, but not the text of your files.
@@ -27,23 +31,28 @@ approval_unless.command.except.regex = [
   '.*git\s[^;&|]*(--ou|--no-i|\s/|[\s/]\.\.).*',
 ]
 
-# Files are read and written only inside the project.
+# Files are read and written only inside the project, and in the agent's own folders for it.
 [[action]]
 match = "Read"
 expose = true
-where.file_path = { under = $project, except = { glob = $private } }
+where.file_path.under = $readable
+where.file_path.except.glob = $unreadable
+hint = "Only the project's files may be read, and no .env file."
 
 # Git and the agent run the programs that these excepted files name.
 [[action]]
 match = $writers
 expose = true
-where.file_path = { under = $project, except = { glob = ["**/.git/**", "**/.mcp.json"] } }
+where.file_path.under = $writable
+where.file_path.except.glob = ["**/.git/**", "**/.mcp.json"]
+hint = "Only the project's files may be changed, and neither .git nor .mcp.json."
 
 [[action]]
 match = $searchers
 expose = true
 where.path = { under = $project, except = { glob = $private }, optional = true }
 where.file_path = { under = $project, except = { glob = $private }, optional = true }
+hint = "Only the project's files may be searched, and no .env file."
 
 # Anyone can write a web page, so reading one labels the session.
 [[action]]
@@ -57,12 +66,12 @@ match = "WebFetch"
 after = { labels = ["untrusted"], unless_known = ["url"], approvers = ["owner"] }
 
 [[action]]
-match = ["$shell", "$mcp"]
+match = $senders
 after = { labels = ["untrusted"], approvers = ["owner"] }
 
 # The tools of MCP servers. Name those that you trust, and remove the "#".
 # [[action]]
-# match = "$mcp"
+# match = $mcp
 # expose = true
 # labels = ["untrusted"]
 """
@@ -73,26 +82,64 @@ expose = true
 mask = ["new_source"]
 where.notebook_path = { under = $project }
 
-# These touch nothing outside the conversation. A subagent's own tools are checked one by one.
+# The agent's memory is read by later sessions, which have no label, so a change needs an approval.
+[[action]]
+match = $writers
+approvers = ["owner"]
+approval_unless.file_path.under = $unasked
+
+# A subagent's own tools are checked one by one, unless it runs on another machine.
+[[action]]
+match = ["Agent", "Task"]
+expose = true
+where.isolation = { one_of = ["worktree"], optional = true }
+hint = "A subagent must run on this machine."
+
+# These touch nothing outside the conversation.
 [[action]]
 match = [
-  "Agent", "Task", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "Skill", "ToolSearch",
+  "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "Skill", "ToolSearch", "WaitForMcpServers",
+  "ReportFindings", "StructuredOutput",
   "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "TaskStop",
 ]
 expose = true
 """
 _HEADING = "# What the coding agent may do. A tool that no entry exposes is denied.\n"
+_CLAUDE_CODE_MCP = ["mcp__*", "ListMcpResourcesTool", "ReadMcpResource*Tool"]
 _TOOLS = {
-    "claude": ("Bash", "mcp__*", ["Write", "Edit", "MultiEdit"], ["Grep", "Glob"]),
-    "cursor": ("Shell", "MCP:*", ["Write", "Delete"], ["Grep"]),
+    "claude": ("Bash", _CLAUDE_CODE_MCP, ["Write", "Edit", "MultiEdit"], ["Grep", "Glob"]),
+    "cursor": ("Shell", ["MCP:*"], ["Write", "Delete"], ["Grep"]),
 }
 
 
 def hook_policy(agent: str, project: Path) -> str:
     """The text of a starter policy for the agent with this key, working in `project`."""
     shell, mcp, writers, searchers = _TOOLS[agent]
-    values = {"project": str(project), "writers": writers, "searchers": searchers}
-    values["private"] = ["**/.env", "**/.env.*"]
-    quoted = {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
-    text = _HEADING + _SHARED + (_CLAUDE_CODE_ONLY if agent == "claude" else "")
-    return Template(text).substitute(quoted, shell=shell, mcp=mcp)
+    values: dict[str, object] = {"project": project, "writers": writers, "searchers": searchers}
+    values |= {"mcp": mcp, "senders": [shell, *mcp], "private": PRIVATE_FILES}
+    values |= {"readable": project, "writable": project, "unreadable": PRIVATE_FILES}
+    text = _HEADING + _SHARED
+    if agent == "claude":
+        values |= _claude_code_folders(project)
+        text += _CLAUDE_CODE_ONLY
+    quoted = {k: json.dumps(v, ensure_ascii=False, default=str) for k, v in values.items()}
+    return Template(text).substitute(quoted, shell=shell)
+
+
+def _claude_code_folders(project: Path) -> dict[str, object]:
+    """Claude Code uses its file tools on its plans, its memory, and output that it has saved.
+
+    Beside them lie the transcripts of other sessions, with the web pages that those have read.
+    """
+    name = re.sub("[^A-Za-z0-9]", "-", str(project))
+    home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()
+    moved = os.environ.get("CLAUDE_CODE_TMPDIR")
+    roots = [moved] if moved else ["/tmp", os.environ.get("TMPDIR")]  # noqa: S108
+    temporary = (Path(each, f"claude-{os.getuid()}", name).absolute() for each in roots if each)
+    unasked, kept = [project, home / "plans", *dict.fromkeys(temporary)], home / "projects" / name
+    return {
+        "unasked": unasked,
+        "writable": [*unasked, kept / "memory"],
+        "readable": [*unasked, kept],
+        "unreadable": [*PRIVATE_FILES, f"**/{name}/**.jsonl"],
+    }

@@ -29,6 +29,11 @@ expose = true
 requires = { action = "Shell" }
 
 [[action]]
+match = "Release"
+expose = true
+requires = { action = "Bash" }
+
+[[action]]
 match = "Wire"
 expose = true
 approvers = ["finance"]

@@ -162,6 +162,20 @@ def init(tmp_path, servers, expect=0):
     return run_here(tmp_path / "guard", "init", "--mcp-config", config, expect=expect)
 
 
+@pytest.mark.parametrize("hook_first", [True, False])
+def test_a_hooks_policy_in_the_same_folder_is_not_taken_for_misspellings(tmp_path, hook_first):
+    search = tool("web_search", "query") | {"annotations": {"readOnlyHint": True}}
+    program, *args = listing(tmp_path / "tools.json", search)
+    for hook in (hook_first, not hook_first) * 2:
+        if hook:
+            run_here(tmp_path / "guard", "init", "--hook")
+        else:
+            init(tmp_path, {"web": {"command": program, "args": args}})
+    check(tmp_path / "guard", expect=0)
+    with Wire(tmp_path / "guard", []) as wire:
+        assert listed(wire) == {"web__web_search"}
+
+
 def test_init_copies_no_secret_wherever_the_file_has_it(tmp_path):
     program, *args = listing(tmp_path / "tools.json", *TOOLS)
     secrets = ["tulip", "meadow", "harbour", "a1b2c3d4" * 4, "lantern"]
