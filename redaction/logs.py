@@ -33,7 +33,12 @@ class Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         """The record, laid out and then redacted."""
         try:
-            return self._redactor.redact(self._lay_out(self._without_named_secrets(record)))
+            record = self._without_named_secrets(record)
+            text = self._lay_out(record)
+            if "\n" in text and "\n" in (message := record.getMessage()):
+                # The layout indents only the first line, so the message is also read alone.
+                text = text.replace(message, self._redactor.redact(message))
+            return self._redactor.redact(text)
         except Exception as error:
             # Left to `logging`, the failure would print the raw arguments on stderr.
             place = f"{record.filename}:{record.lineno}"

@@ -102,3 +102,9 @@ def test_sentry_events_are_redacted_with_their_locals_and_breadcrumbs():
     assert event["exception"]["values"][0]["value"] == "postgres://jo:[SECRET]@db/app"
     assert event["breadcrumbs"]["values"][0]["message"] == "mail [EMAIL]"
     assert WORD not in sent
+
+
+def test_a_message_of_several_lines_is_read_as_it_was_written(logged):
+    logger, output = logged(Formatter("%(levelname)s %(message)s"))
+    logger.error("%s", f"password:\n  old: {WORD}\nport: 5")
+    assert output.getvalue() == "ERROR password:\n  old: [SECRET]\nport: 5\n"
