@@ -38,8 +38,8 @@ def _near_escape(text: str, name: Name, end: int) -> Iterable[Span]:
 
 _TAIL = (
     r"""(?: *[:=] *(?:null -> |\\+"\\+"|\\+["'][^"'\n]*["'] +[-=→]+>? +)"""
-    r"""| [a-z ]+ from | ?= ?[?%$]\w?)?\\+["']"""
-    r"|(?::(?: [|>][+-]?)?|>|</\w+>| ?= ?[?%$]\w?)?\\+[nr]|(?:, ?\w+)?\) (?:values|VALUES)"
+    r"""|(?: [a-z]+){1,3} from | ?= ?[?%$]\w?)?\\+["']"""
+    r"|(?::(?: [|>][+-]?)?| = \(|>|</\w+>| ?= ?[?%$]\w?)?\\+[nr]|(?:, ?\w+)?\) (?:values|VALUES)"
 )
 SIGN = named(_TAIL, _near_escape, Secrecy.LIKELY)
 """Finds a secret's name that has an escaped quote or line end soon after it."""
@@ -48,9 +48,13 @@ SIGN = named(_TAIL, _near_escape, Secrecy.LIKELY)
 def read_strings(text: str, signs: list[Hit], scan: _Scan) -> list[Hit]:
     """The secrets that `scan` finds once the passages around `signs` are decoded."""
     passages: list[tuple[int, int, str]] = []
+    last = 0
     for _, escape, _ in signs:
+        covered = passages and escape < min(passages[-1][1], last + REACH // 16)
+        if covered and text.find(r"\n", last - 2, escape) < 0:
+            continue
         spend(4)
-        if passage := _passage(text, escape):
+        if passage := _passage(text, last := escape):
             if passages and passage[0] < passages[-1][1]:
                 passage = passages.pop()[0], *passage[1:]
             passages.append(passage)

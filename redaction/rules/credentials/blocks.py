@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from redaction.engine.secret_names import after_signs
-from redaction.field_names import NAME, Secrecy, is_secret
+from redaction.field_names import NAME, Secrecy, is_secret, secrecy
 from redaction.lazy_patterns import lazy
 from redaction.rule import Name, Rule, Span, named
 from redaction.rules.context import before
@@ -15,6 +15,8 @@ _ITEM = r"[^\s\"',]++(?=[\"']?,?\r?$)"
 _REST_OF_STRING = lazy(r'(?:[^"\\\n]++|\\.)*+(?="[ \t]*(?:[]},\r\n]|\Z))')
 _CHOSEN = lazy(r"(?=.*[0-9])[A-Za-z0-9!@#%&*]{6,64}")
 _CONTINUED = lazy(r"(?:\S*\\\r?\n[ \t]*)+[^\s\\]*")
+_NEXT_ARGUMENT = lazy(r"""(?m)["']?+(?![-$])([^\s"',]++)["']?(?:,| \\)?\r?$""")
+_NEXT_STRING = lazy(rf"""(?m){STRING_PREFIX}?["']([\w+/=.-]++)["']\r?$""")
 _FIRST_ITEM = lazy(rf"(?m){_ITEM_START}({_ITEM})")
 _ITEMS = lazy(rf"(?m){_ITEM_START}({_ITEM}(?:[\"']?,?\r?\n{_ITEM_START}{_ITEM})*)")
 
@@ -50,6 +52,24 @@ def _triple_quoted(text: str, name: Name, position: int) -> Iterator[Span]:
     yield position, len(text) if end < 0 else end
 
 
+def _wrapped(text: str, name: Name, position: int) -> Iterator[Span]:
+    """A flag's value as the next argument, or a string that a formatter has put on its own line."""
+    is_flag = name.word.startswith("--")
+    if is_flag == text.startswith(" = (", name.end):
+        return
+    value = (_NEXT_ARGUMENT if is_flag else _NEXT_STRING).match(text, position)
+    level = name.level if is_flag else Secrecy.LIKELY  # Code wraps its messages and patterns too.
+    if value and is_secret(level, value[1]):
+        yield value.span(1)
+
+
+def _next_item(text: str, start: int, end: int) -> Iterator[Span]:
+    """In YAML's list of arguments, whatever margin the lines have."""
+    above = before(text, text.rfind("\n", 0, start), 200)
+    if is_secret(secrecy(above.rpartition("--")[2]), text[start:end]):
+        yield start, end
+
+
 CONTINUED = Rule(
     "named-secret",
     "secret",
@@ -63,4 +83,20 @@ _TAILS = {
     r"""["']? ?[:=](?: ?\[)?\r?\n""": _listed,
     rf"""(?P<value> ?= ?{STRING_PREFIX}?(?:"{{3}}|'{{3}}))[^"']""": _triple_quoted,
 }
-RULES = (CONTINUED, *(named(*each, Secrecy.CERTAIN, block=True) for each in _TAILS.items()))
+RULES = (
+    CONTINUED,
+    *(named(*each, Secrecy.CERTAIN, block=True) for each in _TAILS.items()),
+    Rule(
+        "secret-flag",
+        "secret",
+        "high",
+        r"""- ["']?--[\w-]+["']?\r?\n(?:[^\n]*[ +:-])?- ["']?(?P<value>[^\s"'$-][^\s"']*)""",
+        _next_item,
+        trigger=r"""- ["']?--[\w-]+["']?\r?\n""",
+    ),
+    named(
+        r"""(?P<value>(?:["'],\r?\n +["']| \\\r?\n +| = \(\r?\n +))""",
+        _wrapped,
+        Secrecy.CERTAIN,
+    ),
+)

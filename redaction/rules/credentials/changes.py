@@ -15,6 +15,7 @@ _ARROW = r" +(?:--?>|==?>|→) +"
 _CHANGE = lazy(rf"({_OLD}+)({_ARROW})")
 _FROM_TO = lazy(rf"({_OLD}+)( to )")
 _PLAIN = lazy(r"[^\s(){}\[\]<>]+")
+_SIDE = lazy(r"(?:─ \[[-+]\]|  [-+]) (\S+)\r?$")
 _VERB = r" (?:(?:was|has been) )?(?:changed|updated|rotated|reset)"
 
 
@@ -49,9 +50,25 @@ def _told(text: str, name: Name, old: int) -> Iterator[Span]:
         yield from _value(text, change.end(), name.level, False)
 
 
+def _listed(text: str, name: Name, position: int) -> Iterator[Span]:
+    """`cdk diff` and `dyff` put each side on a line of its own, below the name."""
+    for line in text[position : position + 1024].splitlines(keepends=True)[:3]:
+        if (side := _SIDE.search(line)) and is_secret(name.level, side[1]):
+            yield position + side.start(1), position + side.end(1)
+        elif "± value change" not in line:
+            return
+        position += len(line)
+
+
 _BEFORE_ARROW = rf"""{NAME}["']?[ \t]*[:=][ \t]*(?:{_OLD}){_ARROW}"""
 RULES = (
     Rule("changed-secret", "secret", "high", _BEFORE_ARROW, after_signs(_changed)),
+    named(
+        r"(?P<value>\r?\n)[ │]+(?:[├└]─ \[|± value change)",
+        _listed,
+        name="changed-secret",
+        reads_ahead=True,
+    ),
     named(rf"""["']?{_VERB}(?: from|:) """, _told, name="changed-secret"),
     Rule(
         "changed-secret",

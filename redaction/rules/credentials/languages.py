@@ -85,7 +85,6 @@ RULES = (
         r"(?i:password (?:(?:for|of|to|on|del|della|di|per)(?: [\w'.@-]+){1,4} (?:is|was|è)|è)"
         rf"|şifrem|şifreniz):? {_VALUE}",
         _chosen,
-        trigger=r"(?i:password (?:(?:for|of|to|on|del|della|di|per) [^\n:]* (?:is|was|è)|è)|şifre)",
     ),
     Rule(
         "mentioned-password",

@@ -18,7 +18,7 @@ LABELS = {
     r"|(?:post|postal|zip)[ _-]?code",
     "bank_account": r"(?:account|acct|routing)[ _-]?(?:number|num|no|#)|bank[ _-]?account"
     r"|sort[ _-]?code|kontonummer",
-    "national_id": r"tax[ _-]?id",
+    "national_id": r"(?:tax|national)[ _-]?id",
 }
 _SIGN = (
     r"""(?:\\*["'](?:, ?\\*["']value\\*["'])?\]?|[\].]|\*\*|\\*" value|</t[dh]><td)?"""

@@ -9,6 +9,7 @@ import pytest
 from redaction import Redactor
 from redaction.csv_text import redact_csv
 from redaction.engine.re2_binding import Expression
+from redaction.engine.scanner import triggers
 from redaction.known_values import KnownValues
 from redaction.rules import RULES
 from redaction.rules.credentials import private_keys
@@ -149,3 +150,14 @@ def test_an_interruption_leaves_later_texts_their_whole_allowance():
         spend(10**9)  # outside a text there is no limit to pass
         assert SHARED.get() is None
     assert target > 20
+
+
+@pytest.mark.parametrize("unit", ["pw aa ", "password for a ", "pw = a ", "secret, ", "dob | "])
+def test_what_follows_a_name_is_not_read_over_any_number_of_other_names(unit):
+    """If a match can hold the whole run, each of its names would have the rest of it read."""
+    ends = [r"from \"a", "is hunter2", r"\"", r"\n", "\n--+--\n"]
+    for source in triggers(RULES).values():
+        expression = Expression(source.replace("(?P<value>", "(?:"))
+        for end in ends if "pass" in source else ():
+            data = (unit * 200 + end).encode()
+            assert all(b - a < 400 for a, b in expression.spans(data, [(0, len(data))])), source
