@@ -4,9 +4,12 @@ A literal password must go, so a change may be right if it lies in a string, or 
 quotes or URL. Any other is wrong. The first row counts every change, right or wrong. Of Go and
 Java, the rules were tuned on three quarters of the files, by the hash of their name, so only the
 rest count. For Python and JavaScript, name other packages to measure unseen code.
+
+The last rows count the opposite mistake: passwords made of words that are taken for code.
 """
 
 import hashlib
+import re
 import shutil
 import subprocess
 import sys
@@ -19,11 +22,14 @@ from pygments.token import Comment, String
 
 from benchmarks.harness import CACHE, Row
 from redaction import Finding, Redactor
+from tests.redaction.word_passwords import cases
 
 LARGEST = 200_000
 PYTHON = "botocore cherrypy dask dulwich hvac kafka-python pyramid slack-sdk tox tweepy twisted"
 JAVASCRIPT = "@hapi/hapi bull cheerio jsdom kafkajs node-fetch pino restify sails winston yargs"
 GO = "golang-1.19-src", "golang-golang-x-oauth2-dev", "golang-github-docker-docker-dev"
+FAMILIAR = """admin blue change data db default dev dragon hello key local login master monkey my
+new old pass password prod root secret secure summer sunshine super test token user welcome"""
 
 
 def installed(name: str, command: list[str], packages: str) -> Path:
@@ -88,6 +94,18 @@ def outside_literals(text: str, path: Path, findings: list[Finding]) -> list[Fin
     return [finding for finding in findings if not is_literal(finding.start, finding.end)]
 
 
+def word_passwords(redactor: Redactor, each: int) -> Iterator[Row]:
+    dictionary = (debian("wamerican") / "usr/share/dict/american-english").read_text()
+    vocabularies = {
+        "a dictionary's words": re.findall(r"(?m)^[a-z]{3,9}$", dictionary),
+        "words that variables have too": FAMILIAR.split(),
+    }
+    for name, words in vocabularies.items():
+        missed = [case.is_missed(redactor) for case in cases(words, each)]
+        size = f"{len(missed):,} of {name}"
+        yield Row("Passwords of words missed", "`find`", size, "%", 100 * sum(missed) / len(missed))
+
+
 def rows(quick: bool) -> Iterator[Row]:
     redactor = Redactor(kinds="secret")
     for language, paths in corpora():
@@ -100,3 +118,5 @@ def rows(quick: bool) -> Iterator[Row]:
         yield Row("Source files changed", "`find`", size, "%", 100 * len(changed) / len(texts))
         share = 100 * len(wrong) / len(texts)
         yield Row("Changed outside a literal", "`find`", size, "%", share, "1 in 200", 0.5, 1)
+    if shutil.which("apt-get"):
+        yield from word_passwords(redactor, 10 if quick else 100)

@@ -49,13 +49,11 @@ _ABOUT_SECRETS = lazy(r"(?i:pass|secret|token|cred|auth|hash)|Key|Pwd|^(?:key|pw
 
 def is_template(value: str) -> bool:
     """Nothing but fields to fill in, such as `{user}:{quote(password)}`, and marks between them."""
-    fields = _FIELD.findall(value)
+    if not (fields := _FIELD.findall(value)):
+        return False
     names = (name for field in fields for name in field.split(".") if name)
-    return (
-        bool(fields)
-        and all(map(is_identifier, names))
-        and not _HUMPS.search(re.sub("[0-9]", "x", _FIELD.sub("", value)))
-    )
+    between = re.sub("[0-9]", "x", _FIELD.sub("", value))
+    return all(map(is_identifier, names)) and not _HUMPS.search(between)
 
 
 def words_of(name: str) -> list[str]:

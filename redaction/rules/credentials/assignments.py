@@ -13,6 +13,7 @@ from redaction.rules.credentials.code import Statement
 from redaction.rules.credentials.extents import STRING_PREFIX
 from redaction.rules.credentials.labels import is_label
 from redaction.rules.credentials.prose import CONNECTIVES, is_cause, is_prose, is_sentence
+from redaction.rules.credentials.variables import is_chosen
 from redaction.values import is_complaint, is_placeholder, is_plain, looks_random
 from redaction.work import spend
 
@@ -32,6 +33,7 @@ _TEST_RESULT = lazy(r"PASS: \S*[tT]est\S*|(?i:pass)[:= ]+[0-9]{1,3}")
 _NO_SECRET = lazy(r"\W{1,3}|include|omit|same-origin")
 _SHELL_WORD = lazy(r"[&,|]\S+")
 _PAM_TYPES = (":auth)", ":account)", ":session)", ":chauthtok)", ":setcred)")
+_IN_ARN = lazy(r":\S")
 _ROLE = lazy(r" :(?! )")  # As reStructuredText has them.
 _YAML_MARK = lazy(r"(?:!!|&)\w{1,32} +(?=\S)")
 _WORDING = lazy(
@@ -45,6 +47,7 @@ _ONLY_WORDS = lazy(
 )
 _JSON_SCALAR = lazy(r"""(?:-?[0-9]++|null|true|false)(?=[]}]++(?![^\s,"{\[])|,["{\[])""")
 _WORD = lazy(r"[a-z]{1,12}(?![^\s.,\\])")
+_CLAUSE = lazy(r"(?: [a-z]{1,16}){3}\b(?![=:])")  # As in `it is a secret: nobody may read it`.
 _PAIR = lazy(r"[\w.-]{1,40}=[^=\s]")
 
 _CLOSE = r"""(?:\\*["'`]|\*\*)?\]?"""
@@ -123,7 +126,9 @@ def _names_nothing(text: str, first: int, last: int, name: str) -> bool:
     if lead == "://" or (name == "SECRET" and lead.endswith("[")):
         return True
     if name == "secret":
-        return lead[-2:-1].isdigit() and lead.endswith(":")
+        return (
+            lead[-2:-1].isdigit() and lead.endswith(":") and _IN_ARN.match(text, last) is not None
+        )
     return lead.endswith("/") and name in ("passwd", "credentials", "secrets", "token")
 
 
@@ -188,7 +193,9 @@ def _unquoted(text: str, found: Name, level: Secrecy, start: int) -> Iterable[Sp
 def _is_wording(text: str, line: Statement, lead: str, span: Span) -> bool:
     """Whether the value is a word of a remark, of a chain of errors or of a sentence."""
     spend(0 if line.sign == "=" else 12 + (len(line.lead) + len(line.rest)) / 8)
-    if line.sign != "=" and (is_prose(text, *span, line.level) or is_cause(text, lead, span[0])):
+    a_noun = line.name == "secret" and lead[-2:-1].isalpha() and _CLAUSE.match(text, span[1])
+    level = Secrecy.PASSWORD if is_chosen(line.name) and not a_noun else line.level
+    if line.sign != "=" and (is_prose(text, *span, level) or is_cause(text, lead, span[0])):
         return True
     if line.sign == "`: " and line.lead.endswith("_`"):  # A link in reStructuredText.
         return True

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from redaction.field_names import Secrecy, is_secret, secrecy
-from redaction.identifiers import is_qualified_name, is_template
+from redaction.identifiers import is_template
 from redaction.lazy_patterns import lazy
 from redaction.rule import LINES_AHEAD, LONGEST_AHEAD, REACH, Name, Rule, Span, named
 from redaction.rules.context import before
 from redaction.rules.credentials import extents
 from redaction.rules.credentials.changes import new_value
 from redaction.rules.credentials.nested_yaml import values_below
+from redaction.rules.credentials.variables import is_reference
 from redaction.work import spend
 
 _DEEPEST = 6
@@ -84,8 +85,8 @@ def _value(text: str, start: int, in_tag: bool, level: Secrecy) -> Iterator[Span
         return
     span = None if in_tag else extents.quoted(text, start)
     if span is None and (found := (_IN_TAG if in_tag else _SCALAR).match(text, start)):
-        is_code = not in_tag and "=" in text[start - 2 : start] and is_qualified_name(found[0])
-        span = None if is_code else found.span()
+        assigned = not in_tag and "=" in text[start - 2 : start]
+        span = None if assigned and is_reference(found[0], chosen=True) else found.span()
     if span and is_secret(level, value := text[slice(*span)]) and not is_template(value):
         yield span
     yield from new_value(text, start, level)

@@ -14,7 +14,7 @@ from redaction.work import spend
 
 _SCHEMES = alternatives(
     r"""bearer basic token digest negotiate ntlm oauth hawk bot dpop jwt key api-?key ssws splunk
-    sharedkey(?:lite)? aws aws4-hmac-sha256 signature [a-z]+-[a-z-]*(?:key|token)"""
+    mac sharedkey(?:lite)? aws aws4-hmac-sha256 signature [a-z]+-[a-z-]*(?:key|token)"""
 )
 _SCHEME = lazy(
     rf"\[?(?i:{_SCHEMES}):?(?: +|(?![^\r\n`]))|[A-Z][\w-]{{2,20}} (?=[\w+/=.-]{{16}}|\[SECRET)"

@@ -5,7 +5,8 @@ import re
 from redaction.field_names import Secrecy, secrecy
 from redaction.identifiers import is_identifier, is_qualified_name, is_template, words_of
 from redaction.lazy_patterns import lazy
-from redaction.rules.credentials.code import BOASTS, Statement
+from redaction.rules.credentials.code import Statement
+from redaction.rules.credentials.variables import BOASTS
 
 _ANNOTATION = lazy(r"[\w.]+(?:\[[A-Za-z].*| \| .*)|(?:[A-Z][a-z]+)*Token")
 _PATTERN = lazy(r"\\[wdsW]|\[\^|\(\?|\]\+")
@@ -24,7 +25,7 @@ def is_label(line: Statement, value: str) -> bool:
         return len(value) < 20 or name[-2:-1] == ["and"]
     if line.sign == ": " and line.indented and _GENERIC.fullmatch(value):
         return True
-    if line.lead.endswith("typeof ") and value.isalpha():
+    if line.lead.endswith(("typeof ", ":type ")) and value.isalpha():
         return True
     chosen = line.level is Secrecy.PASSWORD or "secret" in name
     if not chosen and line.rest.startswith("r") and _PATTERN.search(value):
@@ -44,7 +45,8 @@ def _names_a_secret(line: Statement, value: str, chosen: bool) -> bool:
     if words[0] in BOASTS or not secrecy(value.rstrip(":")):
         return False
     if re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+", value):
-        return line.assigns or line.indented or words[-2:] == words_of(line.name)[-2:]
+        in_code = line.assigns or (line.indented and (not chosen or line.rest.endswith(",")))
+        return in_code or words[-2:] == words_of(line.name)[-2:]
     if line.name.isupper() and line.assigns and line.rest.endswith(";"):
         return "." in value or (not chosen and len(words) < 3) or not value.islower()
     a_class = line.name[0].isupper() and not line.name.isupper() and line.sign[0] in "'\""

@@ -5,20 +5,24 @@ import re
 from redaction.field_names import Secrecy
 from redaction.identifiers import is_identifier, is_random_letters, words_of
 from redaction.lazy_patterns import lazy
+from redaction.rules.credentials.variables import is_chosen
 from redaction.words import word_set
 
 CONNECTIVES = word_set(
     "a an and are as at but by for from has in is it of on or so that the to was were with"
 )
 _REMARKS = CONNECTIVES | word_set(
-    """accepted access allowed already auth authentication bad blank can cannot can't changed
-    command connection context could denied disabled does empty enabled enter error expected expired
-    failed failure field forbidden found granted ignored illegal include incorrect input invalid may
-    mismatch missing must needed needs no not off ok omit optional permission please present
-    provided rejected required reset revoked same-origin see set should string success successful
-    this timeout too unable unauthorized unavailable unexpected unknown unset updated user valid
-    value will wrong yes you your read write
+    """accepted allowed already bad blank can cannot can't changed could denied disabled does empty
+    enabled enter error expected expired failed failure forbidden found granted ignored illegal
+    include incorrect invalid may mismatch missing must needed needs no not off ok omit optional
+    please present provided rejected required reset revoked same-origin see set should string
+    success successful this timeout too unable unauthorized unavailable unexpected unknown unset
+    updated valid will wrong yes you your read write
     all amd64 arm64 i386 any bool boolean bytes int number object secretstr str text"""
+)
+# These open a remark, as in `password: user not found`. Alone, they may be the password.
+_SUBJECTS = word_set(
+    "access auth authentication command connection context field input permission user value"
 )
 # Words that open a remark about a password, and that nobody would choose as one.
 _OPENERS = word_set(
@@ -35,32 +39,37 @@ _GLUE = CONNECTIVES | word_set(
 )
 _SENTENCE = lazy(r"\(?([A-Za-z][A-Za-z'-]*)[,:)]?((?: [A-Za-z(`][\w'`()/-]*[,.]?){1,12})")
 _TOPIC = lazy(
-    r"(?i)\b(?:reset|forgot(?:ten)?|change|invalid|wrong|incorrect|expired|weak|missing|lost|first"
-    r"|second|third|single|final|one) \Z"
+    r"(?i)\b(?:reset|forgot(?:ten)?|change|missing|lost|first|second|third|single|final|one) \Z"
 )
+_REFUSED = lazy(r"(?i)\b(?:invalid|wrong|incorrect|expired|weak) \Z")  # The value often follows.
 _LINE_END = lazy(r"\r?\n|\\[rn]|\Z")
 _GOES_ON = lazy(r":? [a-z\"']|: \[SECRET\]")
+_PREDICATE = lazy(r""":? (?:["'`]|\w++(?!=))""")
 _PROSE_OPENS = lazy(r"[(]|[A-Za-z][\w'/-]*,? [A-Za-z`(]")
-_DOCUMENTED = lazy(r"[:@](?:param|arg|type|ivar|var|keyword)(?: \S+)? \Z")
+_DOCUMENTED = lazy(r"[:@](?:(?:kw)?param|arg|type|ivar|var|keyword)(?: +\S+)? +\Z")
 _FAILED = lazy(
     r"(?i)\b(?:(?:(?:failed|unable) to|could not|couldn't|cannot|can't) [a-z]+|error [a-z]+ing)"
     r"(?: [a-z]+){0,2} \Z"
 )
+# No sentence opens with several words run together, but a password may be just that.
+_RUN_TOGETHER = lazy(r"[A-Za-z]*(?:[a-z]{2}[A-Z][a-z]{3}|-[A-Za-z]+-)|[A-Za-z]{15}")
 _CAUSE = lazy(r"(?:[a-z][a-z/]{1,24}:?|[45]\d\d) ([A-Za-z]+\b(?![=:])|[/\"])")
 
 
 def is_cause(text: str, lead: str, start: int) -> bool:
     """The next link in a chain of errors: `could not read password: terminal prompts disabled`."""
-    cause = _CAUSE.match(text, start)
+    cause = None if _RUN_TOGETHER.match(text, start, start + 40) else _CAUSE.match(text, start)
     return cause is not None and cause[1] not in CONNECTIVES and _FAILED.search(lead) is not None
 
 
 def is_prose(text: str, start: int, end: int, level: Secrecy) -> bool:
     """Whether the value starts a remark: `password: must be longer`, `token: is invalid`."""
     word = text[start : min(end, start + 32)].rstrip(".:!")
-    if word.lower() in _REMARKS or word.startswith("https://"):
+    if word.lower().strip("()[]") in _REMARKS or word.startswith("https://"):
         return True
-    goes_on = _GOES_ON.match(text, start + len(word)) is not None
+    if word.lower() in _SUBJECTS:
+        return level is not Secrecy.PASSWORD or bool(_PREDICATE.match(text, start + len(word)))
+    goes_on = text[start - 1] != ":" and _GOES_ON.match(text, start + len(word)) is not None
     is_word = re.fullmatch(r"[A-Za-z][a-z]{1,13}", word) is not None
     remark = (level is not Secrecy.PASSWORD or word == "password") and is_word and goes_on
     return remark and not is_random_letters(word)
@@ -79,19 +88,17 @@ def is_sentence(text: str, lead: str, name: str, start: int) -> bool:
     if found is None or not is_identifier(found[1].replace("-", "_").replace("'", "")):
         return False
     first, rest = found[1], found[2].lower().replace(",", "").replace(".", "").split()
-    if is_random_letters(first):
+    chosen = is_chosen(name)
+    if is_random_letters(first) or (chosen and _RUN_TOGETHER.match(first)):
         return False
     flows = any(word in _GLUE for word in rest)
     if first.lower() in _OPENERS:
         return flows or not _LINE_END.match(text, found.end()) or bool(lead.strip(" \t-"))
-    if _TOPIC.search(lead):
+    if _TOPIC.search(lead) or (not chosen and _REFUSED.search(lead)):
         return (rest[0] not in CONNECTIVES and flows) or name == "pass"
     if name == "pass" and re.search(r"[a-z]{2}(?:ing|ed|al|-[a-z]+) \Z", lead):
         return flows
     named = words_of(name)
     repeats = any(word in named for word in [first.lower(), *rest[:4]])
-    return (
-        lead.rstrip(':"').isspace()
-        and first[0].isupper()
-        and (repeats or (flows and len(rest) > 3))
-    )
+    is_whole = flows and len(rest) > 3 and (not chosen or "." in found[2])  # Else a passphrase.
+    return lead.rstrip(':"').isspace() and first[0].isupper() and (repeats or is_whole)

@@ -50,6 +50,12 @@ CODE = [
     "        password = (char[]) state.get(NAME);",
     "        byte[] token = context.accept(data,",
     '        log("unknown token: "+name);',
+    "\t\t\tPassword: goodPassword,",
+    '\t\t"token": map[string]string{',
+    "\ttoken := es2Resp.Token",
+    "\t\tCreds: credentials.NewStaticV4(os.Getenv(id), key),",
+    '\tfmt.Printf("Request token: %+v", issued)',
+    "      request.withCredentials = !!config.withCredentials;",
     "   12\t        self.token = token",
     "+        self.token = token",
 ]
@@ -63,6 +69,9 @@ PROSE = [
     "    password: Password for basic auth",
     "    api_key: Acme API key. Defaults to the variable.",
     ":param password: Shown as dots when true",
+    "    :param    secret: Password to be used",
+    "    :type password: `str`",
+    "    password: (optional) what to log in with",
     "# First pass: collect the names",
     "Return the library identified by 'name'.",
 ]
@@ -84,6 +93,8 @@ LITERALS = [
     'const apiKey = process.env.KEY || "«{a24}»";',
     'connect(user=user, password="«letmein»")',
     'SECRET_KEY = "«secret_key»"',
+    'Authorization: MAC id="«{a12}»"',
+    '\t\t"SESSION_COOKIES=«a,b,c»")',
     # Settings and messages that resemble code.
     "[db]\npassword = «letmein»",
     "[smtp]\n\tpassword = «letmein»",
