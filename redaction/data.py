@@ -9,9 +9,13 @@ from typing import Any
 
 from redaction.field_names import is_telling
 from redaction.finding import WITHHELD, token
+from redaction.words import word_set
 from redaction.work import sharing
 
 MAX_DEPTH = 100
+# The fields of an entry that hold a value, and those that may say what it is.
+_HOLDING = word_set("value Value ParameterValue old new old_value new_value oldValue newValue")
+_NAMING = "name", "key", "field", "attribute", "Name", "Key", "ParameterKey"
 _CARD_SIZED = range(10**11, 10**19)  # Nothing else can be told from an integer's digits alone.
 JSON_SCALARS = frozenset({str, int, float, bool, type(None)})
 _DICTS = frozenset({dict})
@@ -79,7 +83,7 @@ class Copier:
                 keys, texts, numbers = _contents(value)
                 clear = sift([*keys, *texts])
                 clear.update([key for key in keys - clear if self._redact(key) == key])
-                self._plain = {key for key in keys & clear if key != "value" and not may_tell(key)}
+                self._plain = {key for key in (keys & clear) - _HOLDING if not may_tell(key)}
                 self._clear = {None, False, True, *clear}
                 self._clear.update([each for each in numbers if each < _CARD_SIZED.start])
             return self.copy(value)
@@ -166,8 +170,8 @@ class Copier:
             name = _hashable(self.copy(key))
             if name in copied:  # Two addresses as keys give one token, and neither may be lost.
                 name = f"{name}#{len(copied) + 1}"
-            if key == "value":  # As in `{"name": "DB_PASSWORD", "value": ...}`.
-                key = mapping.get("name") or mapping.get("key")
+            if key in _HOLDING:  # As in `{"name": "DB_PASSWORD", "value": ...}`.
+                key = next(filter(None, map(mapping.get, _NAMING)), None)
             copied[name] = self._hidden(key, value) or self.copy(value)
         return copied
 

@@ -140,3 +140,13 @@ def test_sifting_gives_what_a_search_of_each_text_gives():
     redactor.redact = lambda text: searched.append(text) or Redactor.redact(redactor, text)
     assert redactor.redact_data(data) == expected != data
     assert len(searched) < len(texts) / 2
+
+
+@pytest.mark.parametrize(
+    ("naming", "holding"),
+    [("Name", "Value"), ("ParameterKey", "ParameterValue"), ("field", "old"), ("key", "newValue")],
+)
+def test_an_entrys_name_gives_its_value_away_in_data_as_in_text(naming, holding):
+    rows = [{naming: "db_password", holding: "hunter2"}, {naming: "plan", holding: "pro"}] * 20
+    expected = [{naming: "db_password", holding: "[SECRET]"}, rows[1]] * 20
+    assert Redactor().redact_data(rows) == expected
