@@ -38,8 +38,8 @@ def _near_escape(text: str, name: Name, end: int) -> Iterable[Span]:
 
 _TAIL = (
     r"""(?: *[:=] *(?:null -> |\\+"\\+"|\\+["'][^"'\n]*["'] +[-=→]+>? +)"""
-    r"""|(?: [a-z]+){1,3} from | ?= ?[?%$]\w?)?\\+["']"""
-    r"|(?::(?: [|>][+-]?)?| = \(|>|</\w+>| ?= ?[?%$]\w?)?\\+[nr]|(?:, ?\w+)?\) (?:values|VALUES)"
+    r"""|(?: [a-z]+){1,3} from | (?:old|new)\w*=| ?= ?[?%$]\w?)?\\+["']"""
+    r"|(?::(?: [|>][+-]?)?| = \(| |>|</\w+>| ?= ?[?%$]\w?)?\\+[nr]|(?:, ?\w+)?\) (?:values|VALUES)"
 )
 SIGN = named(_TAIL, _near_escape, Secrecy.LIKELY)
 """Finds a secret's name that has an escaped quote or line end soon after it."""

@@ -244,6 +244,7 @@ def _as_argument(text: str, found: Name, position: int) -> Iterator[Span]:
 
 RULES = (
     named(_SIGN, _assigned),
+    named(rf"""(?P<value>\[\w*\] ?= ?| <- ){STRING_PREFIX}?\\*["']""", _assigned),
     named(f"{_VALUE_FIELD}|{_SERIALIZED}", _assigned),
     named(rf"""(?P<value>{_ARGUMENT}){STRING_PREFIX}?\\*["']""", _as_argument),
 )

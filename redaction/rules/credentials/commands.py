@@ -97,10 +97,18 @@ def _user_and_password(text: str, start: int, end: int) -> Iterator[Span]:
         yield first, first + len(user)
 
 
+def _is_removed_line(text: str, name: Name, value: str) -> bool:
+    """A diff's mark before a label of two words, as in `-Password hint: ...`, makes no flag."""
+    opens_line = text[name.start - 1 : name.start] in ("", "\n") and name.word[:2] != "--"
+    return opens_line and value.endswith(":") and value[:-1].isalpha()
+
+
 def _after_name(text: str, name: Name, position: int) -> Iterator[Span]:
     start, end = _value(text, position)
     value = text[start:end]
     if text[position : position + 1] in "-=|<>" or not is_secret(name.level, value):
+        return
+    if value in ("\\", ":=") or _is_removed_line(text, name, value):
         return
     metavar = value.isupper() and secrecy(value)
     if start == position and (value.rstrip(".") in _ABOUT_FLAGS or _CONJUNCTION.match(text, start)):
@@ -121,7 +129,8 @@ RULES = (
         "secret",
         "high",
         rf"\bcurl{_ARGUMENTS}(?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =])"
-        r"|\\\r?\n(?:[^\n]*[\d+:|>\]→Z-])?[ \t]+(?:-u|--user) ",
+        r"|\\\r?\n(?:[^\n]*[\d+:|>\]→Z-])?[ \t]+(?:-u|--user) "
+        r"|\\\\\\n(?: *\d+(?:\\t|[:→-]))? +(?:-u|--user) ",
         _user_and_password,
     ),
     Rule(

@@ -15,9 +15,14 @@ from redaction.work import spend
 
 _DEEPEST = 6
 _NAMING = r"(?i:name|key|field|header|variable)"
+# An audit record names what changed by one of these, and has shorter words for its two sides.
+_CHANGING = r"(?i:field|attribute|property|column|setting)"
+_CHANGED = lazy(rf"""(?:{_CHANGING})["']?[ \t]*[:=][ \t]*["']?[\w./:-]*\Z""")
+_IS_SIDE = lazy(r"(?i)old|new|before|after|previous|from|to")
 _HOLDING = r"(?i:(?:parameter|string|secret|default|rejected|old|new)?_?value|default|input)"
 _NAMED_BY = lazy(
-    rf"""{_NAMING}["']?[ \t]*[:=>][ \t]*["']?[\w./:-]*\Z|\b(?:variable|output) "\Z"""
+    rf"""(?:{_NAMING}|{_CHANGING})["']?[ \t]*[:=>][ \t]*["']?[\w./:-]*\Z"""
+    r"""|\b(?:variable|output) "\Z"""
     r"""|\bloc["']: ?[\[(][^\])]*["']\Z"""
 )
 _AFTER_NAME = lazy(r"""(?:["'][\])]?|</\w+>)?,?(?: \{|:(?=\r?\n))?""")
@@ -30,10 +35,12 @@ _PART = lazy(
 _IS_NAMING = lazy(rf"(?i:parameter)?{_NAMING}")
 _IS_HOLDING = lazy(_HOLDING)
 _IN_TAG = lazy(r"[^<\n]+(?=</)")
-_SCALAR = lazy(r"(?m)[^\s\"'{\[(|>&*][^\s(\[]*(?<![,;])(?= +#| *\r?$| +-> )")
+_SCALAR = lazy(r"(?m)[^\s\"'{\[(|>&*][^\s(\[]*(?<![,;])(?= +#| *\r?$| +-> | \w+=)")
 _BLOCK = lazy(r"[|>][+-]? *\r?(?=\n( +))")
 _BLOCK_LINE = lazy(r"(?:\r?\n){1,4}( +)(\S[^\r\n]*)")
-_NAME_AFTER = lazy(r"""["'], ?["']\w+["']: ?["']([^"'\n]{1,200})""")
+_NAME_AFTER = lazy(
+    r"""["'], ?(?:"(?:msg|message)": ?"[^"\n]*", ?)?["']\w+["']: ?["']([^"'\n]{1,200})"""
+)
 _INDENT = lazy(r"[ \t]*(?:[-~+] +)?")
 
 
@@ -51,11 +58,14 @@ def _in_entry(text: str, name: Name, _: int) -> Iterator[Span]:
     if heads_block and level >= Secrecy.CERTAIN:
         yield from values_below(text, after.end(), indent.end())
     if heads_block or is_named_by(lead):
-        for start, in_tag in _value_fields(text, after.end(), indent.end() + heads_block):
+        changed = not heads_block and _CHANGED.search(lead) is not None
+        for start, in_tag in _value_fields(text, after.end(), indent.end() + heads_block, changed):
             yield from _value(text, start, in_tag, level)
 
 
-def _value_fields(text: str, position: int, indent: int) -> Iterator[tuple[int, bool]]:
+def _value_fields(
+    text: str, position: int, indent: int, changed: bool
+) -> Iterator[tuple[int, bool]]:
     """Where the entry's values start, and whether each is an XML element's content."""
     lines = depth = 0
     end = min(position + REACH // 4, len(text))
@@ -75,7 +85,7 @@ def _value_fields(text: str, position: int, indent: int) -> Iterator[tuple[int, 
         elif not depth and (field := part["field"] or part["tag"]):
             if _IS_NAMING.fullmatch(field):
                 return
-            if _IS_HOLDING.fullmatch(field):
+            if _IS_HOLDING.fullmatch(field) or (changed and _IS_SIDE.fullmatch(field)):
                 yield position, bool(part["tag"])
 
 
@@ -140,6 +150,7 @@ _FIELD = r"""["']?[\w.-]+["']? *[:=]"""
 _ENTRY = (
     rf"""(?:["']?,?|:|" -> null)\r?\n[ \t]*(?:[~+-] )?{_FIELD}"""
     rf"""|:?\r?\n +#[^\n]*\n +{_FIELD}|["'][\])]?, ?{_FIELD}"""
+    r"""|"? (?:old|new|value)\w*="""
     r'''|["'][\])],\r?\n|</|" \{|" \w+="'''
 )
 RULES = (
@@ -149,6 +160,7 @@ RULES = (
         "secret",
         "high",
         r"""["'][vV]alue["']: ?["'](?P<value>(?:[^"'\\\n]|\\.)+)["'], ?"""
+        r"""(?:"(?:msg|message)": ?"[^"\n]*", ?)?"""
         r"""["'](?i:name|key|path|param|field)["']: ?["']""",
         _named_after,
     ),

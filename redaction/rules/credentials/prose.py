@@ -17,7 +17,8 @@ _REMARKS = CONNECTIVES | word_set(
     include incorrect invalid may mismatch missing must needed needs no not off ok omit optional
     please present provided rejected required reset revoked same-origin see set should string
     success successful this timeout too unable unauthorized unavailable unexpected unknown unset
-    updated valid will wrong yes you your read write
+    updated valid will wrong yes you your read write inherit
+    bitte darf erforderlich mindestens muss ungültig debe obligatoria deve obrigatória должен не
     all amd64 arm64 i386 any bool boolean bytes int number object secretstr str text"""
 )
 # These open a remark, as in `password: user not found`. Alone, they may be the password.

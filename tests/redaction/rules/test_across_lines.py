@@ -24,6 +24,7 @@ SPANNING = [
     "- name: DB_PASSWORD\n  # changed yearly\n  value: |\n    «one»\n    «two»\n- name: PORT",
     "args:\n  - --password\n  - «hunter2»\n  - --verbose",
     'API_KEY = (\n    "«{a40}»"\n)',
+    'Property: spring.datasource.password\nValue: "«hunter2»"\nOrigin: application.yml',
     "<key>Password</key>\n<string>«{a12}»</string>",
     "<password>\n  «{a12}»\n</password>",
     "db:\n  password:\n    «{a12}»\n  port: 5",
@@ -76,6 +77,16 @@ GOES = [
     '  ~ api_key = null -> "«{a17}»"',
     '  master_password: "" => "«{a17}»" (forces new resource)',
     "password: «letmein» -> «opensesame»",
+    "AUDIT field=password old=«hunter2» new=«hunter3» by=jo",
+    'AUDIT field=api_key old_value="«hunter2»" new_value="«hunter3»"',
+    '{"field": "password", "from": "«hunter2»", "to": "«hunter3»", "by": "jo"}',
+    '{"attribute":"client_secret","before":"«hunter2»","after":"«hunter3»"}',
+    '{"value":"«abc»","msg":"Invalid value","path":"password"}',
+    "mysql --password \\\n  «hunter2» \\\n  --host db",
+    'char password[] = "«hunter2»";',
+    'password <- "«hunter2»"',
+    "-password := `«hunter2»`",
+    "-CVV code: «737»",
     " [~] MasterUserPassword\n  ├─ [-] «hunter2»\n  └─ [+] «hunter3»\n [~] Port",
     "spec.db.password\n  ± value change\n    - «hunter2»\n    + «hunter3»\n",
     '[\n  "--api-key",\n  "«hunter2»",\n  "--verbose"\n]',
@@ -140,6 +151,8 @@ STAYS = [
     '[{"name": "password", "type": "string"}, {"name": "city", "value": "Bonn"}]',
     "args:\n  - --ask-password\n  - --verbose\n  - --token\n  - $(TOKEN)",
     'TOKEN = (\n    "identifier"\n)',
+    '{"field": "plan", "old": "free", "new": "pro"}',
+    "- name: token\n  from: vault\n  to: shop",
     "- password:\n- username\n- port",
     "DETAIL:  Key (name)=(kiosk) already exists.",
     "12:    if not token:\n13-        return None",
@@ -149,6 +162,9 @@ STAYS = [
     'db.execute("INSERT INTO t (name, password) VALUES (?, ?)", (name, password))',
     "Das Passwort ist zu kurz. Ihr Passwort ist abgelaufen.",
     "The password of the user is SHA-256 hashed",
+    "Passwort: mindestens 8 Zeichen",
+    "Contraseña: debe tener al menos 8 caracteres",
+    "secrets: inherit",
     "Salasana on vanhentunut",
     '"Heslo je p\\u0159\\u00edli\\u0161 kr\\u00e1tk\\u00e9"',
     "密码是base64编码的",
@@ -216,8 +232,6 @@ HOLDERS = {
 @pytest.mark.parametrize("holder", HOLDERS)
 def test_a_secret_is_found_in_a_string_as_in_the_text_that_it_holds(holder):
     for case in SPANNING if holder == "numbered" else SPANNING + GOES:
-        if case.startswith("curl") and holder in ("numbered", "long"):
-            continue
         text = HOLDERS[holder](unmarked(case))
         result = REDACTOR(text)
         for value in filled(case).split("«")[1:]:
