@@ -17,6 +17,7 @@ from audit.state.history_tables import counters
 from audit.state.history_tables import sessions as session_rows
 from audit.state.quotas import Counter, CounterTerms
 from audit.state.sessions import Label, as_column
+from audit.state.transactions import StateTransaction
 from audit.system.times import from_microseconds
 from policy.calls.services import CallServices
 from policy.calls.session_facts import SessionFacts
@@ -63,7 +64,7 @@ class History:
     def labels(self) -> tuple[Label, ...]:
         """The labels that the session in force carries, each with the call that set it."""
         id = self._stored.session_of(self._authority("read a session's labels"))
-        return tuple(self._stored.read(lambda connection: self._stored.open(connection, id).labels))
+        return tuple(self._stored.read(lambda state: self._stored.open(state, id).labels))
 
     def vouch(self, given: str | Iterable[object]) -> None:
         """Make each word of a text, or each item of a list, known in the session in force."""
@@ -76,8 +77,8 @@ class History:
         stored = self._stored
         facts = SessionFacts(stored, stored.session_of(authority))
 
-        def add(connection: sa.Connection) -> None:
-            session = stored.open(connection, facts.id)
+        def add(state: StateTransaction) -> None:
+            session = stored.open(state, facts.id)
             facts.make_known(session, texts)
             session.touch()
 
@@ -103,10 +104,9 @@ class History:
         wanted = wanted.where(*_among(row.tenant, tenants), *_among(row.name, _names(session)))
         wanted = wanted.where(*_among(row.principal, filter(None, [principal])))
 
-        def read(connection: sa.Connection) -> list[SessionHistory]:
-            now = self._stored.now(connection)
-            live = wanted.where(row.expires > now, row.used > now - self._stored.ttl)
-            return [_session_history(each) for each in connection.execute(live)]
+        def read(state: StateTransaction) -> list[SessionHistory]:
+            live = wanted.where(row.expires > state.now, row.used > state.now - self._stored.ttl)
+            return [_session_history(each) for each in state.connection.execute(live)]
 
         return self._stored.read(read)
 
@@ -115,10 +115,9 @@ class History:
         row = counters.c
         wanted = sa.select(counters).where(*_among(row.tenant, tenants))
 
-        def read(connection: sa.Connection) -> list[QuotaUse]:
-            now = self._stored.now(connection)
-            live = connection.execute(wanted.where(row.expires > now).order_by(row.expires.desc()))
-            return _fullest(connection, live.all(), now, limit)
+        def read(state: StateTransaction) -> list[QuotaUse]:
+            live = wanted.where(row.expires > state.now).order_by(row.expires.desc())
+            return _fullest(state, state.connection.execute(live).all(), limit)
 
         return self._stored.read(read)
 
@@ -136,7 +135,7 @@ class History:
         counted = counted.where(*_among(counters.c.tenant, [tenant]))
         counts = {
             row.key: row.session
-            for row in stored.read(lambda connection: connection.execute(counted).all())
+            for row in stored.read(lambda state: state.connection.execute(counted).all())
             if (terms := quotas.decode_terms(row.terms)).principal == principal
             and (not names or terms.session in names)
         }
@@ -184,9 +183,7 @@ def _session_history(row: sa.Row[Any]) -> SessionHistory:
     return SessionHistory(tenant, principal, name, labels, from_microseconds(row.used))
 
 
-def _fullest(
-    connection: sa.Connection, rows: Iterable[sa.Row[Any]], now: int, limit: int
-) -> list[QuotaUse]:
+def _fullest(state: StateTransaction, rows: Iterable[sa.Row[Any]], limit: int) -> list[QuotaUse]:
     """A stored total may still have uses that have left the window, so it is an upper bound.
 
     Only the counts that could be among the fullest by that bound are read exactly.
@@ -197,7 +194,7 @@ def _fullest(
     for least_room, row in sorted(bounded, key=itemgetter(0)) if limit > 0 else ():
         if len(found) == limit and _room(found[-1]) <= least_room:
             break
-        if (use := _quota_use(connection, row, now)).used:
+        if (use := _quota_use(state, row)).used:
             insort(found, use, key=_room)
             del found[limit:]
     return found
@@ -207,7 +204,7 @@ def _room(use: QuotaUse) -> Decimal:
     return use.terms.max / use.used
 
 
-def _quota_use(connection: sa.Connection, row: sa.Row[Any], now: int) -> QuotaUse:
+def _quota_use(state: StateTransaction, row: sa.Row[Any]) -> QuotaUse:
     terms = quotas.decode_terms(row.terms)
-    counter = Counter(connection, row.key, microseconds(terms.window), now)
+    counter = Counter(state, row.key, microseconds(terms.window))
     return QuotaUse(msgspec.json.decode(row.tenant), terms, counter.total, counter.latest_record())

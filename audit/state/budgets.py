@@ -10,16 +10,12 @@ import msgspec
 import sqlalchemy as sa
 
 from audit.state.tables import KEPT_AFTER_EXPIRY, budgets
-from audit.stores.statements import run
+from audit.state.transactions import StateTable, StateTransaction
 from audit.stores.store import Store
 from audit.system.uninterruptible import uninterruptible
 
 _EXACT = decimal.Context(prec=100, traps=[decimal.Inexact, decimal.InvalidOperation])
-_READ = "SELECT owner, amount, spent FROM authority_budgets WHERE key = ?"
-_SPEND = (
-    "INSERT INTO authority_budgets (key, owner, amount, spent, expires) VALUES (?, ?, ?, ?, ?)"
-    " ON CONFLICT (key) DO UPDATE SET spent = excluded.spent"
-)
+BUDGETS = StateTable(budgets, "spent")
 _NUMBER = sa.Float().with_variant(sa.Numeric(), "postgresql")  # only to put them in order
 _SPENT, _AMOUNT = sa.cast(budgets.c.spent, _NUMBER), sa.cast(budgets.c.amount, _NUMBER)
 _FULLEST = sa.select(budgets.c.owner, budgets.c.amount, budgets.c.spent).order_by(
@@ -101,12 +97,12 @@ def _is_of(tenant: str | None) -> sa.ColumnElement[bool]:
     return sa.func.substr(budgets.c.owner, 1, len(beginning)) == beginning
 
 
-def read(connection: sa.Connection, accounts: Sequence[Account]) -> Held:
+def read(state: StateTransaction, accounts: Sequence[Account]) -> Held:
     """The accounts' budgets. One that was never charged has its whole amount."""
     held: Held = []
     for key, account in {each.key: each for each in reversed(accounts)}.items():
-        if rows := run(connection, _READ, key):
-            held.append((account, _budget(*rows[0])))
+        if row := state.row(BUDGETS, key):
+            held.append((account, _budget(*row[1:4])))
         elif account.amount is not None:
             name = account.name if account.shared else None
             new = Budget(account.tenant, name, account.holder, account.amount, Decimal(0))
@@ -114,18 +110,21 @@ def read(connection: sa.Connection, accounts: Sequence[Account]) -> Held:
     return held
 
 
-def spend(connection: sa.Connection, held: Held, cost: Decimal) -> None:
+def spend(state: StateTransaction, held: Held, cost: Decimal) -> None:
     """Add `cost`, which is negative for a refund, to budgets that were read under their locks."""
     for account, budget in held:
-        owner = msgspec.json.encode(budget[:3]).decode()
-        spent = str(_EXACT.add(budget.spent, cost))
-        expires = account.ends and account.ends + KEPT_AFTER_EXPIRY
-        run(connection, _SPEND, account.key, owner, str(budget.amount), spent, expires)
+        key, spent = account.key, str(_EXACT.add(budget.spent, cost))
+        if row := state.row(BUDGETS, key):
+            _, owner, amount, _, expires = row
+        else:
+            owner, amount = msgspec.json.encode(budget[:3]).decode(), str(budget.amount)
+            expires = account.ends and account.ends + KEPT_AFTER_EXPIRY
+        state.save(BUDGETS, (key, owner, amount, spent, expires))
 
 
-def forget(connection: sa.Connection, key: str) -> None:
+def forget(state: StateTransaction, key: str) -> None:
     """Delete a budget."""
-    run(connection, "DELETE FROM authority_budgets WHERE key = ?", key)
+    state.delete(BUDGETS, key)
 
 
 def _budget(owner: str, amount: str, spent: str) -> Budget:

@@ -1,34 +1,29 @@
 """Deletes the state that can no longer bear on any decision."""
 
-from collections.abc import Callable
-
-import sqlalchemy as sa
-
 from audit.state import budgets, quotas, sessions
-from audit.stores.statements import run
+from audit.state.transactions import StateTransaction
 from audit.stores.store import Store
 
 _AT_ONCE = 200
-_FORGET: dict[str, Callable[[sa.Connection, str], None]] = {
-    "history_sessions": sessions.forget,
-    "history_counters": quotas.forget,
-    "authority_budgets": budgets.forget,
+_FORGET = {
+    sessions.SESSIONS: sessions.forget,
+    quotas.COUNTERS: quotas.forget,
+    budgets.BUDGETS: budgets.forget,
 }
 
 
-def prune(store: Store, connection: sa.Connection, now: int) -> bool:
+def prune(store: Store, state: StateTransaction) -> bool:
     """Delete some of the sessions, counters and budgets that have expired. True if more may wait.
 
     One that another transaction is using is left, so this never waits for a lock.
     """
     more = False
     for table, forget in _FORGET.items():
-        expired = f"SELECT key FROM {table} WHERE expires <= ?"  # noqa: S608
-        keys = run(connection, f"{expired} LIMIT {_AT_ONCE}", now)
+        expired = f"SELECT key FROM {table.name} WHERE expires <= ?"  # noqa: S608
+        keys = state.run(table, f"{expired} LIMIT {_AT_ONCE}", state.now)
         more |= len(keys) == _AT_ONCE
         for (key,) in keys:
-            if store.try_lock(connection, key) and run(
-                connection, f"{expired} AND key = ?", now, key
-            ):
-                forget(connection, key)
+            is_ours = store.try_lock(state.connection, key)
+            if is_ours and state.run(table, f"{expired} AND key = ?", state.now, key):
+                forget(state, key)
     return more

@@ -8,17 +8,14 @@ from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
-import sqlalchemy as sa
 
+from audit.state.history_tables import sessions
+from audit.state.transactions import StateTable, StateTransaction
 from audit.stores.statements import run, run_many
 from audit.system.pages import pages
 from audit.system.times import from_microseconds
 
-_SAVE = (
-    "INSERT INTO history_sessions (key, tenant, principal, name, labels, used, expires)"
-    " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE"
-    " SET labels = excluded.labels, used = excluded.used, expires = excluded.expires"
-)
+SESSIONS = StateTable(sessions, "labels", "used", "expires")
 _ADD = "INSERT INTO history_facts (session, digest, at) VALUES (?, ?, ?) ON CONFLICT"
 _KEEP, _RENEW = " DO NOTHING", " (session, digest) DO UPDATE SET at = excluded.at"
 
@@ -66,12 +63,11 @@ def longest_silence(ttl: int) -> int:
 class StoredSession:
     """One session, as it stands at the time `now`. One that has been idle for `ttl` is empty."""
 
-    def __init__(self, connection: sa.Connection, id: SessionId, now: int, ttl: int) -> None:
-        self._connection, self._id, self.now, self._ttl = connection, id, now, ttl
-        reading = "SELECT labels, used, expires FROM history_sessions WHERE key = ?"
-        rows = run(connection, reading, id.key)
-        labels, self._used, self._expires = rows[0] if rows else ("[]", 0, 0)
-        self.is_live: bool = now < min(self._expires, self._used + ttl)
+    def __init__(self, state: StateTransaction, id: SessionId, ttl: int) -> None:
+        self._state, self._id, self.now, self._ttl = state, id, state.now, ttl
+        row = state.row(SESSIONS, id.key)
+        labels, self._used, self._expires = row[-3:] if row else ("[]", 0, 0)
+        self.is_live: bool = self.now < min(self._expires, self._used + ttl)
         self.labels = decode_labels(labels) if self.is_live else []
 
     def carried(self, *, observed: bool) -> dict[str, Label]:
@@ -84,7 +80,7 @@ class StoredSession:
         for some in pages(digests if self.is_live else ()):
             among = ",".join("?" * len(some))
             sql = f"SELECT digest, at FROM history_facts WHERE session = ? AND digest IN ({among})"  # noqa: S608
-            found.update(run(self._connection, sql, self._id.key, *some))
+            found.update(run(self._state.connection, sql, self._id.key, *some))
         return found
 
     def add(self, digests: Iterable[str], *, renew: bool = False) -> None:
@@ -92,7 +88,7 @@ class StoredSession:
         if rows := [(self._id.key, each, self.now) for each in digests]:
             if not self.is_live:
                 self.save([])
-            run_many(self._connection, _ADD + (_RENEW if renew else _KEEP), rows)
+            run_many(self._state.connection, _ADD + (_RENEW if renew else _KEEP), rows)
 
     def touch(self) -> None:
         """Note that a session with a history is not idle."""
@@ -102,22 +98,15 @@ class StoredSession:
     def save(self, labels: list[Label]) -> None:
         """Store the session with these labels, as used now."""
         if self._expires and not self.is_live:
-            forget(self._connection, self._id.key)
+            forget(self._state, self._id.key)
         self.labels, self.is_live = labels, True
         self._used, self._expires = self.now, self.now + self._ttl
         text = msgspec.json.encode(labels).decode()
-        run(
-            self._connection,
-            _SAVE,
-            self._id.key,
-            *map(as_column, self._id[1:]),
-            text,
-            self._used,
-            self._expires,
-        )
+        owner = map(as_column, self._id[1:])
+        self._state.save(SESSIONS, (self._id.key, *owner, text, self._used, self._expires))
 
 
-def forget(connection: sa.Connection, key: str) -> None:
+def forget(state: StateTransaction, key: str) -> None:
     """Delete a session with its labels and facts."""
-    run(connection, "DELETE FROM history_facts WHERE session = ?", key)
-    run(connection, "DELETE FROM history_sessions WHERE key = ?", key)
+    run(state.connection, "DELETE FROM history_facts WHERE session = ?", key)
+    state.delete(SESSIONS, key)

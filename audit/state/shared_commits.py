@@ -16,6 +16,7 @@ from typing import Any, Generic, TypeVar
 import sqlalchemy as sa
 
 from audit.errors import StoreError, StoreUnavailable
+from audit.state.transactions import StateTransaction
 from audit.stores.store import Store
 from audit.system.forks import ForkAware
 from audit.system.uninterruptible import IS_UNINTERRUPTIBLE, is_mid_write
@@ -32,8 +33,8 @@ class StoreJob(Generic[T]):
     that it reads in order to change.
     """
 
-    def __init__(self, work: Callable[[sa.Connection], T], locks: Collection[str] = ()) -> None:
-        self.work: Callable[[sa.Connection], T] | None = work
+    def __init__(self, work: Callable[[StateTransaction], T], locks: Collection[str] = ()) -> None:
+        self.work: Callable[[StateTransaction], T] | None = work
         self.locks = locks
         self.done = False
         self.result: T | None = None
@@ -54,8 +55,8 @@ class StoreJob(Generic[T]):
 class SharedCommits(ForkAware):
     """Commits jobs durably to one store."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, clock: Callable[[sa.Connection], int]) -> None:
+        self._store, self._clock = store, clock
         self.after_fork_in_child()
         super().__init__()
 
@@ -119,12 +120,13 @@ class SharedCommits(ForkAware):
         works = {job: job.work for job in batch if job.work is not None}
         if not works:
             return
-        working = False
+        working, locks = False, {name for job in works for name in job.locks}
         try:
             with self._store.transaction(durable=True, prompt=True) as connection:
-                self._store.lock(connection, [name for job in works for name in job.locks])
-                working = True
-                results = [work(connection) for work in works.values()]
+                self._store.lock(connection, list(locks))
+                working, state = True, StateTransaction(connection, self._clock, locks)
+                results = [work(state) for work in works.values()]
+                state.write()
                 working = False
         except BaseException as error:
             working = working and not isinstance(error, StoreUnavailable)

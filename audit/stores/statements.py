@@ -6,7 +6,14 @@ Through SQLAlchemy, each of them would cost ten times what SQLite takes to run i
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
+
+_AS_JSON = {
+    "sqlite": "SELECT json_group_array(json_array({})) FROM {}",
+    "postgresql": "SELECT coalesce(json_agg(json_build_array({})), '[]')::text FROM {}",
+}
+_decode_rows = msgspec.json.Decoder(list[tuple[Any, ...]]).decode
 
 
 def run(connection: sa.Connection, sql: str, *values: object) -> list[tuple[Any, ...]]:
@@ -21,6 +28,17 @@ def read_bulk(connection: sa.Connection, sql: str, *values: object) -> list[tupl
     driver: Any = connection.connection.driver_connection
     how = {} if connection.dialect.name == "sqlite" else {"binary": True}
     return list(driver.execute(_in_dialect(connection, sql), values, **how).fetchall())
+
+
+def read_whole(
+    connection: sa.Connection, columns: str, source: str, *values: object
+) -> list[tuple[Any, ...]]:
+    """Select columns of text and integers from `source`, and fetch all rows as one value.
+
+    SQLite's driver gives up the GIL for each value, and a busy thread may then keep it.
+    """
+    [(rows,)] = run(connection, _AS_JSON[connection.dialect.name].format(columns, source), *values)
+    return _decode_rows(rows)
 
 
 def run_many(connection: sa.Connection, sql: str, rows: Iterable[Sequence[object]]) -> None:

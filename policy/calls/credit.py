@@ -16,7 +16,7 @@ from policy.declarations.history_rules import WHOLE_RESULT
 from policy.values.plain_values import texts_at
 
 if TYPE_CHECKING:
-    import sqlalchemy as sa
+    from audit.state.transactions import StateTransaction
 
 VOUCH = "vouch"
 """The permission of a remote caller whose word for an outcome is trusted."""
@@ -40,8 +40,8 @@ class Credit(Struct, frozen=True):
         texts = list(islice(dict.fromkeys(self._vouched_in(result)), MOST_VALUES))
         successes = self.successes if ended else ()
 
-        def add(connection: "sa.Connection") -> None:
-            session = history.open(connection, self.session)
+        def add(state: "StateTransaction") -> None:
+            session = history.open(state, self.session)
             facts.vouch_for(session, texts)
             session.add(successes, renew=True)
             session.touch()

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from audit.state import pruning
 from audit.state.sessions import SessionId, StoredSession, longest_silence
 from audit.state.shared_commits import SharedCommits, StoreJob
+from audit.state.transactions import StateTransaction
 from audit.system.uninterruptible import run_uninterrupted
 from policy.clock import Clock
 from policy.identity.authority import Authority
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _PRUNE_SECONDS = 60.0
 _MOST_REMEMBERED = 10_000
+_MOST_RECENT = 256
 
 
 class HistoryStore:
@@ -31,14 +33,11 @@ class HistoryStore:
     def __init__(self, log: "AuditLog", ttl: int, clock: Clock | None) -> None:
         """`ttl` is in microseconds. `clock` is for a ledger in memory, which has no other."""
         self.store, self.ttl, self._clock = log.store, ttl, clock
-        self.commits = SharedCommits(log.store)
+        self.commits = SharedCommits(log.store, self._now)
         self._hash = hashlib.blake2b(key=log.keyring.lasting_key("history"), digest_size=16)
         self._next_prune = -math.inf
         self._touched: dict[tuple[str | None, str, str], float] = {}
-
-    def now(self, connection: sa.Connection) -> int:
-        """The time by the store's clock, in microseconds."""
-        return round(self._clock.time() * 10**6) if self._clock else self.store.now(connection)
+        self._recent: dict[tuple[str | None, str, str], SessionId] = {}
 
     def digest(self, *parts: object) -> str:
         """A keyed digest of text, numbers, None and lists of them."""
@@ -48,26 +47,31 @@ class HistoryStore:
 
     def session_of(self, authority: Authority) -> SessionId:
         """The session whose history an authority has."""
-        return self.session_id(*_owner(authority))
+        owner = _owner(authority)
+        if (id := self._recent.get(owner)) is None:
+            if len(self._recent) >= _MOST_RECENT:
+                self._recent.clear()
+            id = self._recent[owner] = self.session_id(*owner)
+        return id
 
     def session_id(self, tenant: str | None, principal: str, name: str) -> SessionId:
         """The session of that name, of a chain that begins with that principal."""
         return SessionId(self.digest("session", tenant, principal, name), tenant, principal, name)
 
-    def open(self, connection: sa.Connection, session: SessionId) -> StoredSession:
+    def open(self, state: StateTransaction, session: SessionId) -> StoredSession:
         """A session as it stands now."""
-        return StoredSession(connection, session, self.now(connection), self.ttl)
+        return StoredSession(state, session, self.ttl)
 
-    def read(self, work: Callable[[sa.Connection], T]) -> T:
+    def read(self, work: Callable[[StateTransaction], T]) -> T:
         """Run `work` on one state of the store, with no lock."""
 
         def reading() -> T:
             with self.store.reading(prompt=True) as connection:
-                return work(connection)
+                return work(StateTransaction(connection, self._now))
 
         return run_uninterrupted(reading)
 
-    def change(self, work: Callable[[sa.Connection], T], locks: Iterable[str]) -> T:
+    def change(self, work: Callable[[StateTransaction], T], locks: Iterable[str]) -> T:
         """Run `work` under the named locks, and commit it durably."""
         return self.commit(StoreJob(work, list(locks)))
 
@@ -91,11 +95,14 @@ class HistoryStore:
             session = self.session_of(authority)
             self.commits.submit(StoreJob(partial(self._touch, session), [session.key]))
 
-    def _touch(self, session: SessionId, connection: sa.Connection) -> None:
-        self.open(connection, session).touch()
+    def _now(self, connection: sa.Connection) -> int:
+        return round(self._clock.time() * 10**6) if self._clock else self.store.now(connection)
 
-    def _prune(self, connection: sa.Connection) -> None:
-        if pruning.prune(self.store, connection, self.now(connection)):
+    def _touch(self, session: SessionId, state: StateTransaction) -> None:
+        self.open(state, session).touch()
+
+    def _prune(self, state: StateTransaction) -> None:
+        if pruning.prune(self.store, state):
             self._next_prune = -math.inf
 
 

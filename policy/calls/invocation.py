@@ -251,6 +251,7 @@ class Invocation(CallDescription):
         refused = self._refused
         reason = f"the body went on after a refusal: {refused.reason}" if refused else None
         self.end(Outcome(self.id, now(), "succeeded", recorded, None, reason, self.attempts))
+        self.reservation = None  # it holds this call, so both would wait for the garbage collector
 
     def outcome_of(self, error: BaseException) -> CallOutcome:
         """How `error` would end the call."""

@@ -130,7 +130,7 @@ async def _ask_rule(
 def _labels(call: CallDescription, declared: Declaration) -> list[str]:
     history = call.services.history
     id = history.session_of(call.authority)
-    session = history.read(lambda connection: history.open(connection, id))
+    session = history.read(lambda state: history.open(state, id))
     return sorted(session.carried(observed=declared.observe))
 
 

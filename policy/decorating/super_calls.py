@@ -94,7 +94,10 @@ async def _refusals(
         return decision.refusals
     if _are_unchanged(given, first):
         return ()
-    exceeded = invocation.reservation.why_exceeded(params) if invocation.reservation else None
+    reservation = invocation.reservation
+    if invocation.ended:  # just now, on another thread, and its reservation may be gone
+        return [Refusal("invalid", "super() was called while the call ended")]
+    exceeded = reservation.why_exceeded(params) if reservation else None
     if standing := invocation.standing(exceeded):
         return standing
     if checks.subject_of(guard, params) != checks.subject_of(guard, first):

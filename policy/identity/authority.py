@@ -178,7 +178,8 @@ class Authority:
         while outermost.parent is not None and outermost.parent.grants:
             outermost = outermost.parent
         if outermost._history == OWN_BLOCK:  # most blocks never need a name
-            return str(vars(outermost).setdefault("_block_session", new_block_session()))
+            own = vars(outermost)
+            return str(own.get("_session") or own.setdefault("_session", new_block_session()))
         return outermost._history or outermost.grants.history
 
     @property

@@ -5,12 +5,11 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import sqlalchemy as sa
-
 from audit.model.entries import Intent
 from audit.model.requests import Request
 from audit.state import approval_requests, outbox
 from audit.state.approval_requests import MOST_WAITING, Filing
+from audit.state.transactions import StateTransaction
 from policy.calls.context_params import context_in, without_context
 from policy.calls.description import CallDescription
 from policy.calls.policies import resource_of
@@ -53,10 +52,10 @@ class ApprovalStep(Step):
         sealed = seal(call, digests[0], details)
         self._filing = Filing(request, *digests, origin_of(call), sealed, call.rulebook.read_at)
 
-    def take(self, connection: sa.Connection) -> PolicyError | None:
+    def take(self, state: StateTransaction) -> PolicyError | None:
         """Claim a granted approval, or return the error that asks for or refuses one."""
         new, hint = self._filing.request, hint_of(each.hint for each in self._asking)
-        request = approval_requests.claim(connection, self._filing)
+        request = approval_requests.claim(state.connection, self._filing)
         if request is None:
             reason = f"{MOST_WAITING} requests of `{new.principal}` already wait for approval"
             return Denied(reason, code="approval")
@@ -66,16 +65,20 @@ class ApprovalStep(Step):
             return Denied(reason, code="approval", hint=note or hint)
         if request.state != "used":
             if request.id == new.id and (notifier := self._call.services.notifier):
-                outbox.enqueue(connection, new.id, [each.id for each in notifier.destinations])
+                outbox.enqueue(
+                    state.connection, new.id, [each.id for each in notifier.destinations]
+                )
             return ApprovalRequired(request.id, hint)
-        self._call.services.log.check_not_gone_back(connection)  # it may have been used before
+        self._call.services.log.check_not_gone_back(
+            state.connection
+        )  # it may have been used before
         self._used = request
         return None
 
-    def give_back(self, connection: sa.Connection) -> None:
+    def give_back(self, state: StateTransaction) -> None:
         """Make the claimed approval usable again."""
         assert self._used is not None
-        approval_requests.unclaim(connection, self._used.id, self._filing)
+        approval_requests.unclaim(state.connection, self._used.id, self._filing)
 
     def why_exceeded(self, params: Mapping[str, Any]) -> Refusal | None:
         """Refuse `super()` arguments that need an approval which this call was not given."""

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-import sqlalchemy as sa
-
 from audit.model.entries import Intent
 from audit.state import budgets
 from audit.state.budgets import Account, Held
+from audit.state.transactions import StateTransaction
 from audit.stores.store import Store
 from audit.system.uninterruptible import uninterruptible
 from policy.calls.description import CallDescription
@@ -31,9 +30,9 @@ class CostStep(Step):
         self.locks = [account.key for account in self._accounts]
         self.uses_store = cost is not None and bool(self._accounts)
 
-    def refusals(self, connection: sa.Connection) -> Sequence[Refusal]:
+    def refusals(self, state: StateTransaction) -> Sequence[Refusal]:
         """One refusal for each budget that cannot cover the cost."""
-        self._held = budgets.read(connection, self._accounts)
+        self._held = budgets.read(state, self._accounts)
         short = [budget for _, budget in self._held if budget.remaining < self._cost]
         if not short:
             return ()
@@ -41,14 +40,14 @@ class CostStep(Step):
         declared = self._guard.declaring("cost")
         return [Refusal("budget", _shortfall(b), declared.source, declared.hint) for b in short]
 
-    def take(self, connection: sa.Connection) -> None:
+    def take(self, state: StateTransaction) -> None:
         """Charge the cost to every budget."""
-        budgets.spend(connection, self._held, self._cost)
+        budgets.spend(state, self._held, self._cost)
 
-    def give_back(self, connection: sa.Connection) -> None:
+    def give_back(self, state: StateTransaction) -> None:
         """Refund the cost to every budget that was charged."""
-        charged = budgets.read(connection, [account for account, _ in self._held])
-        budgets.spend(connection, charged, self._cost.copy_negate())
+        charged = budgets.read(state, [account for account, _ in self._held])
+        budgets.spend(state, charged, self._cost.copy_negate())
 
     def why_exceeded(self, params: Mapping[str, Any]) -> Refusal | None:
         """Refuse `super()` arguments that cost more than the call was charged."""
@@ -70,7 +69,7 @@ def remaining_budget(store: Store, scopes: Iterable[Scope], tenant: str | None) 
     if not accounts:
         return None
     with store.reading() as connection:
-        held = budgets.read(connection, accounts)
+        held = budgets.read(StateTransaction(connection, store.now), accounts)
     return min((budget.remaining for _, budget in held), default=None)
 
 

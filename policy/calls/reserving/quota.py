@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-import sqlalchemy as sa
 from msgspec.structs import replace
 
 from audit.state import quotas
 from audit.state.quotas import Counter, CounterTerms
+from audit.state.transactions import StateTransaction
 from policy.calls.description import CallDescription
 from policy.calls.reserving.step import Step
 from policy.deciding.history_checks import quota_amount, quota_terms, quota_values
@@ -39,11 +39,10 @@ class QuotaStep(Step):
         self.uses_store = bool(self._claims)
         self.locks = [claim.key for claim in self._claims]
 
-    def refusals(self, connection: sa.Connection) -> Sequence[Refusal]:
+    def refusals(self, state: StateTransaction) -> Sequence[Refusal]:
         """One refusal for each quota that has no room for the call."""
-        now = self._history.now(connection)
         self._counters = counters = {
-            claim.key: Counter(connection, claim.key, microseconds(claim.rule.window), now)
+            claim.key: Counter(state, claim.key, microseconds(claim.rule.window))
             for claim in self._claims
         }
         return [
@@ -52,12 +51,7 @@ class QuotaStep(Step):
             if not counters[claim.key].has_room(claim.amount, claim.rule.max)
         ]
 
-    def tidy(self) -> None:
-        """Drop the uses that have left their windows."""
-        for counter in self._counters.values():
-            counter.trim()
-
-    def take(self, connection: sa.Connection) -> None:
+    def take(self, state: StateTransaction) -> None:
         """Add the call to each counter."""
         tightest: dict[str, _Claim] = {}
         for claim in self._claims:
@@ -76,10 +70,10 @@ class QuotaStep(Step):
             )
             self._counters[key].add(self._call.id, amount, terms, session)
 
-    def give_back(self, connection: sa.Connection) -> None:
+    def give_back(self, state: StateTransaction) -> None:
         """Take the call off each counter."""
         for key, counter in self._counters.items():
-            quotas.take_back(connection, key, counter.now, self._call.id)
+            quotas.take_back(state, key, counter.now, self._call.id)
 
     def why_exceeded(self, params: Mapping[str, Any]) -> Refusal | None:
         """Refuse `super()` arguments that belong in another count, or amount to more."""

@@ -10,12 +10,12 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import sqlalchemy as sa
 from msgspec.structs import replace
 
 from audit.errors import AuditError, StoreUnavailable
 from audit.model.entries import Intent
 from audit.state.shared_commits import StoreJob
+from audit.state.transactions import StateTransaction
 from policy.calls.description import CallDescription
 from policy.calls.reserving.approval import ApprovalStep
 from policy.calls.reserving.cost import CostStep
@@ -54,7 +54,7 @@ class Reservation:
         self._asked: list[Ask] = []
         self._jobs: tuple[StoreJob[_Obstacle], StoreJob[None]] | None = None
         """The latest attempt to take the steps, and the job that undoes it."""
-        self._unwanted = False
+        self._unwanted = self._timed_out = False
         self._taker: int | None = None
 
     @property
@@ -143,18 +143,17 @@ class Reservation:
         locks = [name for step in steps for name in step.locks]
         taking = StoreJob(self._take_in_store, locks)
 
-        def undo(connection: sa.Connection) -> None:
+        def undo(state: StateTransaction) -> None:
             for step in steps if _has_taken(taking) else ():
-                step.give_back(connection)
+                step.give_back(state)
 
         self._jobs = taking, StoreJob(undo, locks)
         seconds = self._call.timeout and max(self._call.timeout, _LEAST_WAIT)
         try:
             return self._history.commit(taking, seconds)
         except StoreUnavailable:
-            if not taking.done or _has_taken(
-                taking
-            ):  # the caller has stopped waiting, and must not wait for this
+            self._timed_out = True  # or both jobs could share a batch, where `undo` does nothing
+            if not taking.done or _has_taken(taking):  # the caller must not wait for this either
                 self._history.commits.submit(self._jobs[1])
                 self._jobs = None
             raise
@@ -169,13 +168,13 @@ class Reservation:
     def _asks(self) -> list[Ask]:
         return [ask for step in self._stored for ask in step.asks]
 
-    def _refusals(self, connection: sa.Connection) -> list[Refusal]:
-        return [refusal for step in self._stored for refusal in step.refusals(connection)]
+    def _refusals(self, state: StateTransaction) -> list[Refusal]:
+        return [refusal for step in self._stored for refusal in step.refusals(state)]
 
-    def _take_in_store(self, connection: sa.Connection) -> _Obstacle:
-        if self._unwanted:
+    def _take_in_store(self, state: StateTransaction) -> _Obstacle:
+        if self._unwanted or self._timed_out:
             return Denied("the call ended while it waited for the store", code="invalid")
-        found = self._refusals(connection)
+        found = self._refusals(state)
         for step in self._stored:
             step.tidy()
         if found and (standing := self._call.standing(*found)):
@@ -184,7 +183,7 @@ class Reservation:
         if asks and [ask.refusal for ask in asks] != [ask.refusal for ask in self._asked]:
             return asks
         for step in self._stored:
-            if obstacle := step.take(connection):
+            if obstacle := step.take(state):
                 return obstacle
         return None
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import sqlalchemy as sa
 from msgspec.structs import replace
 
 from audit.state.sessions import Label, StoredSession
+from audit.state.transactions import StateTransaction
 from policy.calls.description import CallDescription
 from policy.calls.reserving.step import Ask, Step
 from policy.calls.session_facts import MOST_VALUES, SessionFacts, argument_texts
@@ -46,9 +46,9 @@ class SessionStep(Step):
         self.is_needed = bool(self._passed) and not call.guard.observing
         self.locks = [facts.id.key]
 
-    def refusals(self, connection: sa.Connection) -> Sequence[Refusal]:
+    def refusals(self, state: StateTransaction) -> Sequence[Refusal]:
         """What the session's labels, and the calls that it lacks, have against this call."""
-        self._session = session = self._history.open(connection, self._facts.id)
+        self._session = session = self._history.open(state, self._facts.id)
         self._held, self.asks = [], []
         return [*self._after_refusals(session), *self._unmet(session)]
 
@@ -56,7 +56,7 @@ class SessionStep(Step):
         """Keep the session from going idle, also if the call is refused."""
         self._session.touch()
 
-    def take(self, connection: sa.Connection) -> None:
+    def take(self, state: StateTransaction) -> None:
         """Note the arguments, under the labels from before this call, and then add its own."""
         session, call = self._session, self._call
         self._facts.note_passed(session, self._passed)
@@ -71,14 +71,14 @@ class SessionStep(Step):
     def note_decided(self) -> None:
         """Note the arguments of a call that someone else will run. It takes nothing."""
 
-        def note(connection: sa.Connection) -> None:
-            self._facts.note_passed(self._history.open(connection, self._facts.id), self._passed)
+        def note(state: StateTransaction) -> None:
+            self._facts.note_passed(self._history.open(state, self._facts.id), self._passed)
 
         self._history.change(note, self.locks)
 
-    def give_back(self, connection: sa.Connection) -> None:
+    def give_back(self, state: StateTransaction) -> None:
         """Remove each label that no other call has set."""
-        if self._set and (session := self._history.open(connection, self._facts.id)).is_live:
+        if self._set and (session := self._history.open(state, self._facts.id)).is_live:
             labels = (
                 replace(each, calls=each.calls - 1)
                 if (each.name, each.observed, each.record) in self._set

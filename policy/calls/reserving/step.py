@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import sqlalchemy as sa
-
 from audit.model.entries import Intent
+from audit.state.transactions import StateTransaction
 from policy.declarations.declaration import Declaration
 from policy.errors import PolicyError
 from policy.refusal import Refusal
@@ -22,7 +21,7 @@ class Step:
     """One kind of shared state that a call uses up, such as its budgets.
 
     A step is made on the caller's thread, and reads the call's arguments there. The methods that
-    take a connection run on another thread, inside the one transaction of the call. If that is
+    take the state run on another thread, inside the one transaction of the call. If that is
     rolled back, they may be run again.
     """
 
@@ -40,18 +39,18 @@ class Step:
     def prepare(self) -> None:
         """Do what only a real call needs, before the transaction. It may raise `Denied`."""
 
-    def refusals(self, connection: sa.Connection) -> Sequence[Refusal]:
-        """What the stored state has against the call. It changes nothing."""
+    def refusals(self, state: StateTransaction) -> Sequence[Refusal]:
+        """What the stored state has against the call. It takes nothing."""
         return ()
 
     def tidy(self) -> None:
         """Update what `refusals` has read, for a real call, whether or not it is refused."""
 
-    def take(self, connection: sa.Connection) -> PolicyError | None:
+    def take(self, state: StateTransaction) -> PolicyError | None:
         """Use it up. Only the first step may instead return an error, which stops the rest."""
         raise NotImplementedError
 
-    def give_back(self, connection: sa.Connection) -> None:
+    def give_back(self, state: StateTransaction) -> None:
         """Undo a committed `take`, for a call whose body never began."""
         raise NotImplementedError
 
