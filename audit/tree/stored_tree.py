@@ -17,6 +17,7 @@ from audit.model.admin import ADMIN
 from audit.model.leaves import REWOUND
 from audit.stores import columns, summaries, tables
 from audit.stores.announcements import read_chain
+from audit.stores.statements import run
 from audit.stores.store import Store
 from audit.stores.tables import entries
 from audit.system.pages import pages
@@ -55,6 +56,12 @@ def is_initialized(store: Store) -> bool:
             connection.execute(table.select().limit(1)).first()
             for table in (tables.head, entries, tables.pruned)
         )
+
+
+def is_sealed(store: Store, id: str) -> bool:
+    """Whether the tree has a record with this id."""
+    with store.reading(prompt=True) as connection:
+        return bool(run(connection, "SELECT 1 FROM ledger_entries WHERE id = ? LIMIT 1", id))
 
 
 def initialize(store: Store, keyring: Keyring) -> None:

@@ -109,10 +109,24 @@ def _put_off_collection() -> None:
         atexit.register(gc.freeze)
 
 
+def _answer_plain_hook(words: list[str]) -> None:
+    """Run `[-C FOLDER] hook FLAGS` without Typer's parser. It returns for any other line."""
+    directory = None
+    if words[:1] in (["-C"], ["--directory"]) and words[2:]:
+        directory, words = Path(words[1]), words[2:]
+    if words[:1] == ["hook"]:
+        from policy.cli.hook import hook
+        from policy.cli.plain_flags import read_flags
+
+        if (flags := read_flags(hook, words[1:])) is not None:
+            hook(typer.Context(TyperCommand("deedbook"), obj=directory), **flags)
+
+
 def main() -> None:
     """Run the command line, and turn expected errors into a message and an exit code."""
     _put_off_collection()
     try:
+        _answer_plain_hook(sys.argv[1:])
         app(prog_name="deedbook")
     except Exception as error:
         from audit.errors import AuditError, Retained

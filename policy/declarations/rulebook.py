@@ -107,6 +107,8 @@ class Rulebook:
         """That of the record which says that it is in force. Forked workers share it."""
         self.recorded: set[str] = set()
         """The ids of those of its texts that this process has written to the ledger."""
+        self.is_sealed: Callable[[str], bool] = lambda id: False
+        """Whether the ledger is known to hold the text with this id from another process."""
         self.before_recording: Callable[[], None] = lambda: None
         """Is called just before this process first writes it to the ledger."""
         self.history_needs = HistoryNeeds(entry.declaration for entry in self.entries) or None

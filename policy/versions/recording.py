@@ -53,9 +53,10 @@ def record_guard(log: "AuditLog", rulebook: Rulebook, guard: Guard) -> None:
         record_load(log, rulebook)
         id = declarations_id(rulebook.digest, guard.digest, guard.sources)
         if guard.declarations and id not in rulebook.recorded:
-            declarations = list(map(_described, guard.declarations))
-            told = {"policy": guard.digest, "policy_files": rulebook.digest}
-            log.record_admin(POLICY_TEXT, {**told, "declarations": declarations}, id=id)
+            if not rulebook.is_sealed(id):
+                declarations = list(map(_described, guard.declarations))
+                told = {"policy": guard.digest, "policy_files": rulebook.digest}
+                log.record_admin(POLICY_TEXT, {**told, "declarations": declarations}, id=id)
             _announce_decorators(rulebook, guard)
             if len(rulebook.recorded) < _MOST_REMEMBERED:
                 rulebook.recorded.add(id)
@@ -67,17 +68,27 @@ def record_load(log: "AuditLog", rulebook: Rulebook) -> None:
     id = files_id(rulebook.digest)
     if id not in rulebook.recorded:
         rulebook.before_recording()
-        files = {name: _storable(text) for name, text in rulebook.texts.items()}
-        log.record_admin(POLICY_TEXT, {"policy_files": rulebook.digest, "files": files}, id=id)
+        if not rulebook.is_sealed(id):
+            files = {name: _storable(text) for name, text in rulebook.texts.items()}
+            log.record_admin(POLICY_TEXT, {"policy_files": rulebook.digest, "files": files}, id=id)
         log.record_admin(POLICY_LOAD, _load(rulebook), id=rulebook.load_id)
         rulebook.recorded.add(id)
 
 
-def share_load(rulebook: Rulebook, run: str) -> None:
+def share_load(log: "AuditLog", rulebook: Rulebook, run: str) -> None:
     """Make the short processes of one `run` leave one record of their load between them.
 
-    The files' times count, so that a return to an earlier policy is recorded too.
+    The files' times count, so that a return to an earlier policy is recorded too. Such a process
+    asks the ledger for a text before it writes one, which costs less than redacting it.
     """
+    from audit.tree.stored_tree import is_sealed
+
+    def ask(id: str) -> bool:
+        with suppress(AuditError):
+            return is_sealed(log.store, id)
+        return False
+
+    rulebook.is_sealed = ask
     paths = [rulebook.folder, *rulebook.folder.rglob("*")]
     changed = max((path.stat().st_ctime_ns for path in paths if path.exists()), default=0)
     rulebook.load_id = _id("load", run, str(changed), *map(str, _load(rulebook).values()))

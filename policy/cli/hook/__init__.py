@@ -84,7 +84,7 @@ def _answer(ctx: typer.Context, caller_in: Callable[[str], "Grant | str"], obser
         return NO_OBJECTION
     caller = caller_in(event.session)
     with Enforcer(context.folder(ctx), context.settings(ctx), observe=observe) as enforcer:
-        share_load(enforcer.rulebook, event.session)
+        share_load(enforcer.log, enforcer.rulebook, event.session)
         grants = enforcer.tokens.verify(caller) if isinstance(caller, str) else (caller,)
         answers = HookAnswers(enforcer)
         answer = answers.answer(event, grants)
