@@ -78,6 +78,7 @@ CONTINUED = Rule(
     after_signs(_continued, Secrecy.CERTAIN),
     block=True,
 )
+_LISTED_FLAG = r"""- ["']?--[\w-]*(?i:pass(?:word|wd|phrase)?|secret|token|key)["']?\r?\n"""
 _TAILS = {
     r": [|>][+-]?\d? *\r?\n": _indented,
     r"""["']? ?[:=](?: ?\[)?\r?\n""": _listed,
@@ -90,9 +91,8 @@ RULES = (
         "secret-flag",
         "secret",
         "high",
-        r"""- ["']?--[\w-]+["']?\r?\n(?:[^\n]*[ +:-])?- ["']?(?P<value>[^\s"'$-][^\s"']*)""",
+        rf"""{_LISTED_FLAG}(?:[^\n]*[ +:-])?- ["']?(?P<value>[^\s"'$-][^\s"']*)""",
         _next_item,
-        trigger=r"""- ["']?--[\w-]+["']?\r?\n""",
     ),
     named(
         r"""(?P<value>(?:["'],\r?\n +["']| \\\r?\n +| = \(\r?\n +))""",

@@ -15,6 +15,7 @@ from redaction.work import spend
 _SQL = lazy(r"(?i)\b(?:create|alter|grant|user|role|connect)\b|['\"`] *\Z")
 _ABOUT_FLAGS = word_set("option options flag argument parameter commands specified")
 _CONJUNCTION = lazy(r"(?:et|y|ni|och|und|ou|oder) -|\[\w+\]<")
+_WORDING = lazy(r"[^\W\d]+:\s|[a-z]{1,3} [^\W\d]")
 _ECHO = lazy(r"(?a)\becho (?:-n )?")
 _ARGUMENTS = r"(?: [^\s|;&]+)*? +"
 _NAMED = rf"[\w./:-]*?(?P<value>{NAME} +)"
@@ -97,10 +98,10 @@ def _user_and_password(text: str, start: int, end: int) -> Iterator[Span]:
         yield first, first + len(user)
 
 
-def _is_removed_line(text: str, name: Name, value: str) -> bool:
-    """A diff's mark before a label of two words, as in `-Password hint: ...`, makes no flag."""
+def _is_removed_line(text: str, name: Name, position: int) -> bool:
+    """A diff's mark before a label or a sentence, as in `-Password hint: ...`, makes no flag."""
     opens_line = text[name.start - 1 : name.start] in ("", "\n") and name.word[:2] != "--"
-    return opens_line and value.endswith(":") and value[:-1].isalpha()
+    return opens_line and _WORDING.match(text, position) is not None
 
 
 def _after_name(text: str, name: Name, position: int) -> Iterator[Span]:
@@ -108,7 +109,7 @@ def _after_name(text: str, name: Name, position: int) -> Iterator[Span]:
     value = text[start:end]
     if text[position : position + 1] in "-=|<>" or not is_secret(name.level, value):
         return
-    if value in ("\\", ":=") or _is_removed_line(text, name, value):
+    if value in ("\\", ":=") or _is_removed_line(text, name, position):
         return
     metavar = value.isupper() and secrecy(value)
     if start == position and (value.rstrip(".") in _ABOUT_FLAGS or _CONJUNCTION.match(text, start)):

@@ -35,7 +35,7 @@ _PART = lazy(
 _IS_NAMING = lazy(rf"(?i:parameter)?{_NAMING}")
 _IS_HOLDING = lazy(_HOLDING)
 _IN_TAG = lazy(r"[^<\n]+(?=</)")
-_SCALAR = lazy(r"(?m)[^\s\"'{\[(|>&*][^\s(\[]*(?<![,;])(?= +#| *\r?$| +-> | \w+=)")
+_SCALAR = lazy(r"(?m)[^\s\"'{\[(|>&*][^\s(\[]*(?<![,;])(?= +#| *\r?$| +-> |(?<![\"\']) \w+=)")
 _BLOCK = lazy(r"[|>][+-]? *\r?(?=\n( +))")
 _BLOCK_LINE = lazy(r"(?:\r?\n){1,4}( +)(\S[^\r\n]*)")
 _NAME_AFTER = lazy(

@@ -86,6 +86,7 @@ GOES = [
     'char password[] = "«hunter2»";',
     'password <- "«hunter2»"',
     "-password := `«hunter2»`",
+    'msg="- key: API_KEY\\n  scope: RUN\\n  value: «hunter2»" n=1',
     "-CVV code: «737»",
     " [~] MasterUserPassword\n  ├─ [-] «hunter2»\n  └─ [+] «hunter3»\n [~] Port",
     "spec.db.password\n  ± value change\n    - «hunter2»\n    + «hunter3»\n",
@@ -165,6 +166,7 @@ STAYS = [
     "Passwort: mindestens 8 Zeichen",
     "Contraseña: debe tener al menos 8 caracteres",
     "secrets: inherit",
+    "-Heslo je příliš krátké",
     "Salasana on vanhentunut",
     '"Heslo je p\\u0159\\u00edli\\u0161 kr\\u00e1tk\\u00e9"',
     "密码是base64编码的",
@@ -252,3 +254,8 @@ def test_a_key_with_no_end_line_ends_with_its_last_line(size, line_end, after):
     lines = [body[n : n + 64] for n in range(0, len(body), 64)]
     key = line_end.join([filled("-----BEGIN PRIV¦ATE KEY-----"), *lines])
     assert REDACTOR(f"{key}{line_end}{after}\n") == f"[SECRET]{line_end}{after}\n"
+
+
+def test_a_flags_value_is_found_wherever_a_long_text_is_cut_into_windows():
+    for length in range(2000, 2060):
+        assert "hunter2" not in REDACTOR("x" * length + "\n  - --password\n  - hunter2\n")
