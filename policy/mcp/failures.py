@@ -2,6 +2,7 @@
 
 from policy.errors import ActionTimeout, ApprovalRequired, Denied
 from policy.mcp.messages import INTERNAL_ERROR, REFUSED, Json, RequestError, entries, table
+from redaction.narration import LONGEST
 
 _FOR_THE_CLIENT = frozenset({-32020, -32021, -32022, -32042})
 """Errors that a client acts on itself: a wrong header, capability or revision, a URL to open."""
@@ -21,13 +22,18 @@ class ToolError(Exception):
         """Make the error from the text of a tool result that has `isError`."""
         blocks = map(table, entries(result.get("content")))
         texts = [table(each.get("resource", each)).get("text") for each in blocks]
-        text = " ".join(each for each in texts if isinstance(each, str))
+        text = "\n".join(each for each in texts if isinstance(each, str))
         return cls(text or result.get("structuredContent") or "the tool gave no reason")
 
+    @property
+    def fits_narration(self) -> bool:
+        """Whether it is short enough for its narration to say all of it."""
+        return len(f"{type(self).__name__}: {self}") <= LONGEST
 
-def tool_result(error: BaseException) -> Json:
+
+def tool_result(error: BaseException, report: str | None = None) -> Json:
     """Build the `isError` tool result for a refusal or failure, with its record's id."""
-    texts = filter(None, [str(error), _ADVICE.get(type(error))])
+    texts = filter(None, [str(error), report, _ADVICE.get(type(error))])
     result: Json = {"content": [{"type": "text", "text": text} for text in texts], "isError": True}
     if record := getattr(error, "record_id", None):
         result["_meta"] = {"deedbook/record": record}

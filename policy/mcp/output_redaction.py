@@ -75,6 +75,10 @@ class OutputRedactor:
         text = await _aside(redactor.text, str(error))
         return RequestError(error.code, text, await _aside(redactor.value, error.data))
 
+    async def report(self, text: str, hidden: KnownValues) -> str:
+        """Redact a tool's account of its failure, as strictly as its narration."""
+        return await _aside(_MessageRedactor(self._diagnostics, hidden).text, text)
+
     async def message(self, message: Json, hide: Iterable[object]) -> Json:
         """Redact a notification or request. `hide` holds the masked arguments of the calls."""
         method = message["method"]

@@ -15,7 +15,7 @@ from policy.mcp.messages import INTERNAL_ERROR, Ask, Json, encode
 class PausableCall:
     """One call that may pause for its client's input.
 
-    One call. `ask` and `params` are those of the request that is waiting for it now.
+    `ask` and `params` are those of the request that is waiting for it now.
     """
 
     def __init__(self, paused: "PausedCalls", key: Hashable, ask: Ask, params: Json) -> None:
@@ -25,6 +25,8 @@ class PausableCall:
         """The call's masked arguments."""
         self.error_code = INTERNAL_ERROR
         """The code of the server's JSON-RPC error. On the error itself, narration may mask it."""
+        self.failure = ""
+        """What the tool said of its failure, unredacted. The error itself keeps only a line."""
         self._resumed = asyncio.Event()
 
     def start(self, call: Callable[["PausableCall"], Coroutine[Any, Any, Json]]) -> None:

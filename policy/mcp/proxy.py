@@ -62,6 +62,10 @@ _SERVER = own_action("mcp.server")
 _WITHHELD = (
     "The tool is withheld until an operator has looked at it: `deedbook policy check` says why."
 )
+_PLACEHOLDER = (
+    "stands for a value that was removed from a result, and may not be sent back."
+    " To change a file, edit only the lines around it."
+)
 _UNLISTED = "Its server is not answering."
 _log = logging.getLogger("deedbook.mcp")
 
@@ -82,23 +86,18 @@ def identity(authority: Authority) -> tuple[str | None, ...]:
 
 
 def proxies_for(enforcer: "Enforcer", servers: Sequence[Server]) -> list["McpProxy"]:
-    """A proxy for each server. None lets out another's credential, or lets its placeholder in."""
+    """A proxy for each server. None lets out another's credential."""
     known = set[str]().union(*(each.secrets for each in servers))
     known.difference_update(enforcer.settings.redaction.literals)
-    redactor, shown_tokens = OutputRedactor(enforcer, known), set[Hashable]()
-    return [McpProxy(enforcer, each, known, redactor, shown_tokens) for each in servers]
+    redactor = OutputRedactor(enforcer, known)
+    return [McpProxy(enforcer, each, known, redactor) for each in servers]
 
 
 class McpProxy:
     """Runs a client's actions as guarded calls, and relays its other requests to one server."""
 
     def __init__(
-        self,
-        enforcer: "Enforcer",
-        server: Server,
-        known: set[str],
-        redactor: OutputRedactor,
-        shown_tokens: set[Hashable],
+        self, enforcer: "Enforcer", server: Server, known: set[str], redactor: OutputRedactor
     ) -> None:
         """`known` holds credentials that the servers have, and the enforcer's redactor does not."""
         self.enforcer, self.settings, self.server = enforcer, enforcer.settings.mcp, server
@@ -107,8 +106,6 @@ class McpProxy:
         """The withheld tools that have been recorded, each with its reason."""
         self._own_files = ProtectedFiles(enforcer.folder, enforcer.settings, server.bases)
         self._rooted: dict[Hashable, ProtectedFiles] = {}
-        self._shown_tokens = shown_tokens
-        """The callers who have had a result in which something was replaced."""
         self.known = known
         self._approval_wait = parse_duration(self.settings.approval_wait).total_seconds()
         self._paused = PausedCalls()
@@ -155,18 +152,21 @@ class McpProxy:
 
     def objection(
         self, requested: RequestedAction, guard: Guard, authority: Authority
-    ) -> str | None:
+    ) -> Refusal | None:
         """Why the proxy itself refuses these arguments, before any declared check."""
-        if refusal := requested.fault() or requested.ambiguity(guard, authority):
-            return refusal
-        was_shown = requested.method == CALL and identity(authority) in self._shown_tokens
-        if was_shown and (token := self.redactor.token_in(requested.arguments)):
-            return f"an argument holds {token}, which could overwrite the value that it stood for"
+        if reason := requested.fault() or requested.ambiguity(guard, authority):
+            return Refusal("request", reason)
+        # A conversation outlives the process that redacted its results, so any placeholder counts.
+        token = requested.method == CALL and self.redactor.token_in(requested.arguments)
+        if token and not _is_among(requested.action, self.settings.unsafe_unredacted):
+            reason = f"an argument holds {token}, which could overwrite the value that it stood for"
+            return Refusal("request", reason, hint=f"{token} {_PLACEHOLDER}")
         names = {requested.name, requested.action}  # the default list knows no server's name
         shallow = self.server.is_elsewhere or any(
             _is_among(x, self.settings.shallow_tools) for x in names
         )
-        return self._own_files_of(authority).refusal(requested.arguments, shallow=shallow)
+        reason = self._own_files_of(authority).refusal(requested.arguments, shallow=shallow)
+        return Refusal("request", reason) if reason else None
 
     async def close(self) -> None:
         """Cancel the calls that are paused for a client's input."""
@@ -257,8 +257,8 @@ class McpProxy:
         if standing := invocation.standing(withheld):
             return _failed(requested, invocation.fail(Denied.of(*standing)))
         guard = invocation.guard
-        if not guard.fault and (reason := self.objection(requested, guard, client.authority)):
-            return _failed(requested, invocation.fail(Denied(reason, code="request")))
+        if not guard.fault and (refusal := self.objection(requested, guard, client.authority)):
+            return _failed(requested, invocation.fail(Denied.of(refusal)))
         body = partial(self._body, requested, invocation, pausable)
         result, error = await run(invocation, body, AWAITING)
         if isinstance(error, RequestError):
@@ -266,9 +266,21 @@ class McpProxy:
             raise failures.relayed_error(error, pausable.error_code, uri)
         if error is not None and await wait.is_worth_repeating(invocation, error, AWAITING):
             return await self._call(requested, client, wait, pausable)
+        if isinstance(error, failures.ToolError) and is_tool:
+            return failures.tool_result(error, await self._report(invocation, pausable.failure))
         if error is not None:
             return _failed(requested, error)
         return requested.sealed(result) if invocation.guard.encrypt_result else table(result)
+
+    async def _report(self, invocation: Invocation, text: str) -> str | None:
+        """A tool's own account of its failure, redacted, if the narration holds only its start.
+
+        A tool writes it for the model, which cannot mend a build from 200 characters of its log.
+        """
+        error, guard = failures.ToolError(text), invocation.guard
+        if guard.sensitive or guard.encrypt_result or error.fits_narration:
+            return None
+        return await self.redactor.report(text, invocation.disclosure.hidden(error))
 
     async def _withheld(self, name: str, params: Json, client: McpClient) -> Refusal | None:
         """Why a tool may not be called at all, whatever the policy files allow."""
@@ -324,7 +336,9 @@ class McpProxy:
                 pausable.error_code = error.code
                 raise
             if result.get("isError"):
-                raise failures.ToolError.in_result(result)
+                failure = failures.ToolError.in_result(result)
+                pausable.failure = str(failure)
+                raise failure
             if result.get("resultType") != "input_required":
                 break
             await pausable.pause(await self.redactor.question(result, pausable.secrets))
@@ -334,10 +348,7 @@ class McpProxy:
             invocation.note_result(messages.payloads(result))
         if _is_among(requested.action, self.settings.unsafe_unredacted):
             return result
-        redacted = await self.redactor.result(result)
-        if redacted != result:
-            self._shown_tokens.add(identity(invocation.authority))
-        return redacted
+        return await self.redactor.result(result)
 
 
 def _is_among(name: str, selectors: tuple[str, ...]) -> bool:

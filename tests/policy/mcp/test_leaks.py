@@ -20,6 +20,10 @@ mask = ["note"]
 match = "hushed"
 expose = true
 sensitive = true
+[[action]]
+match = "sealed"
+expose = true
+encrypt_result = true
 """
 SECRET, IN_ENVIRONMENT = password(), password()
 URL = f"postgresql://app:{SECRET}@db/shop"
@@ -106,6 +110,19 @@ def test_a_tools_own_failure_is_narrated(wire):
     assert_narrated(wire, result, result["content"][0]["text"])
 
 
+def test_a_long_failure_reaches_the_model_whole_and_redacted(wire):
+    def log(url, *values):
+        return "".join(f"test_{n} passed\n" for n in range(900)) + f"{url}\n  " + "\n".join(values)
+
+    note = password()
+    failed = {"isError": True, "content": [text(log(URL, note, "jo@example.org", IN_ENVIRONMENT))]}
+    narration, report = wire.call(note=note, result=failed)["content"]
+    assert report["text"] == log(SAFE, "[MASKED]", "[EMAIL]", "[SECRET]")
+    assert wire.last_record().narration == narration["text"]
+    for tool in ("hushed", "sealed"):
+        assert "test_899" not in json.dumps(wire.call(tool, result=failed))
+
+
 def test_a_servers_error_stays_an_error_and_is_narrated(wire):
     error = wire.error(error={"code": -32602, "message": f"no route\nto {URL}", "data": SECRET})
     assert error["code"] == -32602
@@ -166,11 +183,15 @@ def test_personal_data_stays_unless_it_is_asked_to_go(wire):
 def test_what_was_redacted_cannot_be_written_back_over_its_value(tmp_path):
     write_policy(tmp_path, POLICY)
     with Wire(tmp_path) as wire:
-        assert wire.call(content=SAFE) == {"content": []}
-        wire.call(result=RESULTS["text"](URL))
+        read = wire.call(result=RESULTS["text"](URL))["content"][0]["text"]
+    with Wire(tmp_path) as wire:  # the conversation is resumed
         assert wire.call(content="Dear [EMAIL]") == {"content": []}
-        assert wire.call(edits=[{"new": SAFE}])["isError"]
+        assert "[SECRET] stands for a value" in wire.failure(edits=[{"new": read}])
         assert "could overwrite" in wire.last_record().reason
+
+
+def test_an_excused_tool_may_be_sent_a_placeholder(wire):
+    assert wire.call("raw", content=SAFE) == {"content": []}
 
 
 def test_rows_that_are_sifted_together_lose_what_each_would(wire):
