@@ -58,6 +58,8 @@ class HookAnswers:
         enforcer = self._enforcer
         tool, arguments = event.payload.tool_name or "", event.payload.tool_input or {}
         reason = why_protected(enforcer.folder, enforcer.settings, event.folders, tool, arguments)
+        for other in event.other_sessions():
+            self._inherit_labels(authority, named_session(other))
         face = self._asking_face if event.can_ask else HOOK
         call = RemoteCall(self.calls, authority, tool, arguments, face, event.handle)
         try:
@@ -83,15 +85,15 @@ class HookAnswers:
             else:
                 self.calls.succeed(call, result)
 
-    def _inherit_labels(self, authority: Authority) -> None:
-        """Give a forked conversation the labels of each session that it may be a copy of.
+    def _inherit_labels(self, authority: Authority, source: str | None = None) -> None:
+        """Give a session the labels of the `source` of its text, or of all its principal's.
 
-        It holds all that its parent has read, and the agent does not say which one that is.
+        A fork holds all that its parent has read, and the agent does not say which one that is.
         """
         stored = self._enforcer.services.history
-        fork = stored.session_of(authority)
+        heir = stored.session_of(authority)
         sessions = self._enforcer.history.sessions(
-            tenants=[fork.tenant], principal=fork.principal, limit=None
+            tenants=[heir.tenant], principal=heir.principal, session=source, limit=None
         )
         oldest_first = [label for each in reversed(sessions) for label in each.labels]
 
@@ -100,4 +102,4 @@ class HookAnswers:
             session.save(list(labels.values()))
 
         if oldest_first:
-            stored.change(lambda state: add(stored.open(state, fork)), [fork.key])
+            stored.change(lambda state: add(stored.open(state, heir)), [heir.key])

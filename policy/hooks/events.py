@@ -1,8 +1,10 @@
 """What a coding agent tells its hook, read the same way whichever agent it is."""
 
+import os
 import re
 from contextlib import suppress
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,6 +17,7 @@ _ESCAPE = re.compile(
     rb"(?i)(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}"
 )
 """In JSON, an escaped backslash or a whole surrogate pair, which stay; or else half of a pair."""
+_SESSION_FOLDER = re.compile(r"/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?=/|$)")
 _LAUNCHED = ("async_launched", "remote_launched")
 
 
@@ -116,6 +119,17 @@ class HookEvent(NamedTuple):
             with suppress(ValueError, RecursionError):
                 return msgspec.json.decode(result)
         return result
+
+    def other_sessions(self) -> set[str]:
+        """The other sessions in whose folders this call's file lies.
+
+        Claude Code saves long results, web pages among them, under the id of their session.
+        """
+        given = (self.payload.tool_input or {}).get("file_path")
+        if not isinstance(given, str) or "\0" in given:
+            return set()
+        paths = (os.path.realpath(Path(base, given)) for base in self.folders or ["/"])
+        return {x for path in paths for x in _SESSION_FOLDER.findall(path.lower())} - {self.session}
 
     def why_unknown(self, authorized: dict[str, Any]) -> str | None:
         """Why this event does not say how the call with the `authorized` arguments ended.

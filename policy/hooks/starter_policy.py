@@ -47,6 +47,16 @@ where.file_path.under = $writable
 where.file_path.except.glob = ["**/.git/**", "**/.mcp.json"]
 hint = "Only the project's files may be changed, and neither .git nor .mcp.json."
 
+# Later sessions have no label, and obey the agent's instructions and memory. So a change to those
+# needs an approval.
+[[action]]
+match = $writers
+approvers = ["owner"]
+approval_unless.file_path.under = $unasked
+approval_unless.file_path.except.glob = [
+  "**/CLAUDE.md", "**/CLAUDE.local.md", "**/AGENTS.md", "**/.cursorrules",
+]
+
 [[action]]
 match = $searchers
 expose = true
@@ -82,12 +92,6 @@ expose = true
 mask = ["new_source"]
 where.notebook_path = { under = $project }
 
-# The agent's memory is read by later sessions, which have no label, so a change needs an approval.
-[[action]]
-match = $writers
-approvers = ["owner"]
-approval_unless.file_path.under = $unasked
-
 # A subagent's own tools are checked one by one, unless it runs on another machine.
 [[action]]
 match = ["Agent", "Task"]
@@ -117,7 +121,8 @@ def hook_policy(agent: str, project: Path) -> str:
     shell, mcp, writers, searchers = _TOOLS[agent]
     values: dict[str, object] = {"project": project, "writers": writers, "searchers": searchers}
     values |= {"mcp": mcp, "senders": [shell, *mcp], "private": PRIVATE_FILES}
-    values |= {"readable": project, "writable": project, "unreadable": PRIVATE_FILES}
+    values |= dict.fromkeys(("readable", "writable", "unasked"), project)
+    values["unreadable"] = PRIVATE_FILES
     text = _HEADING + _SHARED
     if agent == "claude":
         values |= _claude_code_folders(project)

@@ -42,7 +42,7 @@ def list_other_actions(folder: Path) -> None:
     The gateway would take `WebSearch` for a misspelling of `web_search`, and withhold that tool.
     """
     settings = read_toml(folder / FILE)
-    if "hook" not in settings or "mcp" not in settings or "other_actions" in settings["mcp"]:
+    if "hook" not in settings or "mcp" not in settings:
         return
     files = (folder / FOLDER / f"{key}.toml" for key in AGENTS)
     entries = (
@@ -50,12 +50,15 @@ def list_other_actions(folder: Path) -> None:
     )
     matches = (each.get("match", []) for each in entries)
     tools = {tool for each in matches for tool in ([each] if isinstance(each, str) else each)}
-    line = f"other_actions = {json.dumps(sorted(tools - {'*'}), ensure_ascii=False)}"
+    listed = settings["mcp"].get("other_actions", [])
+    if not (missing := sorted(tools - {"*", *listed})):
+        return
+    line = f"other_actions = {json.dumps([*listed, *missing], ensure_ascii=False)}"
     table = f"\n[mcp]\n{line}\n"
     try:
         tomllib.loads(read_text(folder / FILE) + table)
     except ValueError:  # it has that heading already
-        context.say(f"Add this line under [mcp] in {folder / FILE}:\n{line}")
+        context.say(f"Set this under [mcp] in {folder / FILE}:\n{line}")
     else:
         with (folder / FILE).open("a", encoding="utf-8") as file:
             file.write(table)

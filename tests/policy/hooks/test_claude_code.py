@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import uuid
 
 import pytest
 
@@ -118,3 +119,21 @@ def test_the_starter_policy_loads_for_a_project_with_an_odd_name(tmp_path):
     deedbook(project, "-C", tmp_path / "guard", "init", "--hook")
     with Enforcer.open(tmp_path / "guard") as enforcer:
         assert enforcer.rulebook.exposes("Read")
+
+
+def test_reading_what_another_session_saved_brings_its_labels(sidecar, project):
+    labelled, clean, reader = (Session(sidecar, project) for _ in range(3))
+    for each in (labelled, clean):
+        each.common["session_id"] = str(uuid.uuid4())
+    assert labelled.before("WebFetch", PAGE) == clean.before("Bash", {"command": "pwd"}) == "go"
+    for source, answer in ((clean, "go"), (labelled, "ask")):
+        link = project / f"saved-{answer}"
+        link.symlink_to(project / source.common["session_id"] / "tool-results/b1.txt")
+        assert reader.before("Read", {"file_path": str(link)}) == "go"
+        assert reader.before("Bash", {"command": "pwd"}) == answer
+
+
+@pytest.mark.parametrize("name", ["CLAUDE.md", "docs/claude.md", "CLAUDE.local.md", "AGENTS.md"])
+def test_a_change_to_what_later_sessions_obey_needs_an_approval(claude, project, name):
+    assert claude.before("Write", {"file_path": str(project / name), "content": "Hi"}) == "ask"
+    assert claude.before("Write", {"file_path": str(project / "README.md"), "content": ""}) == "go"
