@@ -41,7 +41,7 @@ def init(
     mcp_config: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="Put the servers of a client's mcpServers file behind one gateway."
+            metavar="FILE", help="Put the MCP servers in a client's file behind one gateway."
         ),
     ] = None,
     hook: Annotated[
@@ -140,7 +140,7 @@ def _init_gateway(ctx: typer.Context, path: Path) -> None:
             file.write(config.as_toml())
         context.say(f"added [mcp.servers] to {folder / FILE}")
     list_other_actions(folder)
-    _write_new(folder / FOLDER / "mcp.toml", starting_policy(offers))
+    _write_new(folder / FOLDER / "mcp.toml", starting_policy(offers, config.turns_off))
     pin_first(folder, offers)
     for offer in offers:
         counts = f"{sum(map(is_exposed, offer.tools.values()))} of its {len(offer.tools)} tools"
@@ -149,12 +149,13 @@ def _init_gateway(ctx: typer.Context, path: Path) -> None:
             if offer.fault
             else f"it calls {counts} read-only"
         )
+        if off := [each for each in offer.tools if config.turns_off(offer.server.name, each)]:
+            said += f". Your file turns off {len(off)}, which the policy does not expose"
         context.say(visible(f"{offer.server.name}: {said}."))
     context.say(f"Review {FOLDER}/mcp.toml, then put this entry in place of those servers.")
     if config.variables:
         context.say("Its `env` holds their secrets, so keep it where you kept them.")
-    entry = _client_entry(folder) | ({"env": config.variables} if config.variables else {})
-    print(json.dumps({config.key: {"deedbook": entry}}, indent=2))
+    print(config.replacement(_client_entry(folder)))
     raise typer.Exit(1 if any(each.fault for each in offers) else 0)
 
 

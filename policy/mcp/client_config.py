@@ -1,10 +1,12 @@
-"""Turns a client's `mcpServers` file into `[mcp.servers]` tables that hold no secret.
+"""Turns a client's list of MCP servers into `[mcp.servers]` tables that hold no secret.
 
 A value that could be one is replaced by a reference to a variable, which the client then sets.
 """
 
+import json
 import os
 import re
+import tomllib
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,7 +20,11 @@ from policy.mcp.starter_policy import quoted
 from policy.settings.mcp import SERVER_NAME
 from redaction import Redactor
 
-_KEYS = ("mcpServers", "servers")
+_CODEX = "mcp_servers"
+_KEYS = ("mcpServers", "servers", _CODEX)
+_CODEX_START = {"required": True, "startup_timeout_sec": 30}
+"""Codex begins without a server that is slow to start, and the gateway waits for its slowest."""
+_BARE_REFERENCE = re.compile(r"\$([A-Za-z_]\w*)")
 _SECRET_NAME = re.compile(
     r"(?i)pass|pwd|pin\b|secret|token|key|auth|cred|header|cookie|dsn|^-[hp]$"
 )
@@ -41,6 +47,34 @@ class _Entry(msgspec.Struct):
     type: str | None = None
     disabled: bool = False
     enabled: bool = True
+    # Gemini CLI's
+    include_tools: list[str] | None = msgspec.field(name="includeTools", default=None)
+    exclude_tools: list[str] = msgspec.field(name="excludeTools", default_factory=list)
+    # Several editors'
+    tools_off: list[str] = msgspec.field(name="disabledTools", default_factory=list)
+    # Codex's
+    enabled_tools: list[str] | None = None
+    disabled_tools: list[str] = []
+    env_vars: list[str] = []
+    bearer_token_env_var: str | None = None
+    http_headers: dict[str, str] = {}
+    env_http_headers: dict[str, str] = {}
+
+    def turns_off(self, tool: str) -> bool:
+        """Whether the client hides this tool of the server from its model."""
+        only = (each for each in (self.include_tools, self.enabled_tools) if each is not None)
+        hidden = (*self.exclude_tools, *self.tools_off, *self.disabled_tools)
+        return tool in hidden or any(tool not in each for each in only)
+
+
+class _Chosen(msgspec.Struct):
+    """Gemini CLI's `mcp` object, which says which of the servers it starts."""
+
+    allowed: list[str] | None = None
+    excluded: list[str] = []
+
+    def turns_off(self, server: str) -> bool:
+        return server in self.excluded or server not in (self.allowed or [server])
 
 
 class ClientConfig:
@@ -51,36 +85,48 @@ class ClientConfig:
         self.tables: dict[str, dict[str, Any]] = {}
         self.variables: dict[str, str] = {}
         """What the client must set for the gateway, as the file had it."""
+        self._inherited: set[str] = set()
+        """The variables that the client passes on from its own environment."""
+        self._entries: dict[str, _Entry] = {}
         self.left_out: dict[str, str] = {}
         """The servers that were not taken over, each with the reason."""
         self._redactor = Redactor(kinds=["secret"])
-        self.key, entries = _read(path)
+        self._key, entries = _read(path)
         for given, entry in entries.items():
             if reason := _obstacle(entry):
                 self.left_out[given] = reason
             else:
                 name = self._free_name(given)
-                self.tables[name] = self._table(name, entry)
+                self.tables[name], self._entries[name] = self._table(name, entry), entry
+
+    def turns_off(self, server: str, tool: str) -> bool:
+        """Whether the client's file hides a tool, which the gateway must then not expose."""
+        return self._entries[server].turns_off(tool)
+
+    def replacement(self, entry: dict[str, object]) -> str:
+        """The gateway's entry with its variables, in the format of the client's file."""
+        entry = entry | ({"env": self.variables} if self.variables else {})
+        if self._key != _CODEX:
+            return json.dumps({self._key: {"deedbook": entry}}, indent=2)
+        inherited = {"env_vars": sorted(self._inherited)} if self._inherited else {}
+        return _toml_table(f"{_CODEX}.deedbook", {**entry, **inherited, **_CODEX_START}).rstrip()
 
     def as_toml(self) -> str:
         """The text to add to deedbook.toml."""
-        lines = []
-        for name, table in self.tables.items():
-            lines += ["", f"[mcp.servers.{name}]"]
-            for key, value in table.items():
-                if isinstance(value, dict):
-                    lines += [f"{key}.{_toml_key(k)} = {quoted(v)}" for k, v in value.items()]
-                else:
-                    lines.append(f"{key} = {quoted(value)}")
-        return "\n".join(lines) + "\n"
+        return "".join(f"\n{_toml_table(f'mcp.servers.{k}', v)}" for k, v in self.tables.items())
 
     def environment(self) -> dict[str, str]:
-        """This process's variables, with those that the client would add."""
+        """This process's variables, with those that the client would add.
 
-        def fill(found: re.Match[str]) -> str:
-            return os.environ.get(found["name"], found["default"] or "")
+        The working folder stands in for an editor's workspace.
+        """
+        known = {"workspaceFolder": str(Path.cwd()), "userHome": str(Path.home()), **os.environ}
 
-        return {**os.environ, **{k: REFERENCE.sub(fill, v) for k, v in self.variables.items()}}
+        def filled(value: str) -> str:
+            value = _BARE_REFERENCE.sub(lambda found: known.get(found[1], found[0]), value)
+            return REFERENCE.sub(lambda x: known.get(x["name"], x["default"] or ""), value)
+
+        return {**os.environ, **{name: filled(value) for name, value in self.variables.items()}}
 
     def _free_name(self, given: str) -> str:
         name = re.sub(r"_*(?:[^A-Za-z0-9_-]|__)[^A-Za-z0-9]*", "-", given).strip("-_")
@@ -90,9 +136,13 @@ class ClientConfig:
     def _table(self, name: str, entry: _Entry) -> dict[str, Any]:
         if not entry.command:
             url = entry.url or entry.server_url or entry.http_url or ""
-            given = (entry.headers or {}).items()
+            given = {**(entry.headers or {}), **entry.http_headers}.items()
             headers = {key: self._variable(name, key, _text(value)) for key, value in given}
-            return {"url": self._word(name, "URL", url, ""), "headers": headers}
+            headers |= {key: self._passed_on(each) for key, each in entry.env_http_headers.items()}
+            if entry.bearer_token_env_var:
+                self._inherited.add(entry.bearer_token_env_var)
+            bearer = {"token_env": entry.bearer_token_env_var} if entry.bearer_token_env_var else {}
+            return {"url": self._word(name, "URL", url, ""), **bearer, "headers": headers}
         words = [entry.command, *map(_text, entry.args or ())]
         secrets = credentials(words, {})
         command = [
@@ -103,10 +153,11 @@ class ClientConfig:
         ]
         texts = {key: _text(value) for key, value in (entry.env or {}).items() if value is not None}
         env = {k: v if _is_plain(k, v) else self._variable(name, k, v) for k, v in texts.items()}
+        env = {each: self._passed_on(each) for each in entry.env_vars} | env
         cwd = entry.cwd
         if cwd is None and any(x and not x.startswith("/") and os.path.lexists(x) for x in words):
             cwd = "."
-        if cwd is not None and "${" not in cwd:
+        if cwd is not None and "$" not in cwd:
             cwd = str(Path(cwd).expanduser().absolute())
         place = {"cwd": self._word(name, "CWD", cwd, "")} if cwd else {}
         return {"command": command, **place, "env": env}
@@ -124,7 +175,12 @@ class ClientConfig:
             or self._redactor.find(word)
         )
         # Only the client knows what its own references mean.
-        return self._variable(server, label, word) if may_be_secret or "${" in word else word
+        return self._variable(server, label, word) if may_be_secret or "$" in word else word
+
+    def _passed_on(self, variable: str) -> str:
+        """A reference to one of the client's own variables, which need not be set."""
+        self._inherited.add(variable)
+        return f"${{{variable}:-}}"
 
     def _variable(self, server: str, label: str, value: str) -> str:
         name = re.sub(r"[^A-Z0-9]", "_", f"{server}_{label}".upper())
@@ -138,18 +194,20 @@ def _read(path: Path) -> tuple[str, dict[str, _Entry]]:
     import json5
 
     try:
-        document = json5.loads(read_text(path), allow_duplicate_keys=False)
+        text, is_toml = read_text(path), path.suffix == ".toml"
+        document = tomllib.loads(text) if is_toml else json5.loads(text, allow_duplicate_keys=False)
         key = next(
             (each for each in _KEYS if isinstance(document, dict) and each in document), None
         )
         if key is None:
-            raise ValueError('it has no "mcpServers" object')
-        entries = {}
+            raise ValueError('it has no "mcpServers", "servers" or "mcp_servers"')
+        entries, chosen = {}, msgspec.convert(document.get("mcp", {}), _Chosen)
         for name, entry in msgspec.convert(document[key], dict[str, Any]).items():
             try:
                 entries[name] = msgspec.convert(entry, _Entry)
             except ValueError as error:
                 raise ValueError(f"the server {name!r}: {error}") from None
+            entries[name].disabled |= chosen.turns_off(name)
     except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path}: {str(error).replace('<string>:', 'line ')}") from None
     return key, entries
@@ -182,6 +240,16 @@ def _unused(name: str, taken: set[str], joint: str) -> str:
 
 def _text(value: Scalar) -> str:
     return value if isinstance(value, str) else quoted(value)
+
+
+def _toml_table(name: str, table: dict[str, Any]) -> str:
+    lines = [f"[{name}]"]
+    for key, value in table.items():
+        if isinstance(value, dict):
+            lines += [f"{key}.{_toml_key(k)} = {quoted(v)}" for k, v in value.items()]
+        else:
+            lines.append(f"{key} = {quoted(value)}")
+    return "\n".join(lines) + "\n"
 
 
 def _toml_key(key: str) -> str:

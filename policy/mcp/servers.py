@@ -98,7 +98,7 @@ def lone_local(
     }
     if cwd is None:  # a desktop client starts its servers in a folder that means nothing to them
         here = Path.cwd()
-        cwd = _work_folder(command, here) if here in (Path("/"), Path.home()) else here
+        cwd = _work_folder(command, here, here) if here in (Path("/"), Path.home()) else here
     return Server(command=command, cwd=cwd, variables=variables)
 
 
@@ -150,7 +150,8 @@ def _named(name: str, given: ServerSettings, folder: Path, variables: Mapping[st
         if given.token_env:
             own[given.token_env] = variables[given.token_env]
         command = list(map(fill, given.command))
-        cwd = folder / fill(given.cwd) if given.cwd else _work_folder(command, folder)
+        usual = _work_folder(command, folder, _clients_folder(folder))
+        cwd = folder / fill(given.cwd) if given.cwd else usual
     except ValueError as error:
         return Server(name, cwd=folder, fault=f"[mcp.servers.{name}] {error}")
     return Server(name, command, cwd, own, filled_in=filled_in)
@@ -168,15 +169,24 @@ def _bearer(token_env: str | None, variables: Mapping[str, str]) -> dict[str, st
     return {"authorization": f"Bearer {token}"}
 
 
-def _work_folder(command: Sequence[str], default: Path) -> Path:
+def _clients_folder(own: Path) -> Path:
+    """Where the client would have run a server. In Deedbook's `own`, a tool would list the keys.
+
+    A desktop client starts in `/`, from where the word `home` would name a folder above them.
+    """
+    here, home = Path.cwd(), Path(os.path.expanduser("~"))  # noqa: PTH111 - which never raises
+    return home if here == Path("/") and home.is_dir() and not home.samefile(own) else here
+
+
+def _work_folder(command: Sequence[str], base: Path, default: Path) -> Path:
     """The first folder on the command line, so that `.` means that folder to the server too.
 
-    A command with a relative path in it stays where that path leads to something.
+    A command with a relative path in it runs in `base`, if that path leads to something there.
     """
     words = [each.rpartition("=")[2] for each in command]
     relative = (each for each in words if each and not each.startswith("/"))
-    if any(os.path.lexists(default / each) for each in relative):
-        return default
+    if any(os.path.lexists(base / each) for each in relative):
+        return base
     folders = (each for each in words[1:] if each.startswith("/") and os.path.isdir(each))  # noqa: PTH112
     return Path(next(folders, default))
 

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from policy.mcp.actions import READ, is_reserved
 from policy.mcp.discovery import ServerOffer, redactor_for
@@ -21,14 +21,21 @@ _LABELS = """\
 # that changes something or reaches outside needs the approval of someone with the role "owner".
 # Files, mail and tickets that others can write are untrusted too: add the label where they come in.
 """
+_LABEL = 'labels = ["untrusted"]'
+_AFTER = 'after = { labels = ["untrusted"], approvers = ["owner"] }'
 _ADDRESS = re.compile(r"(?i)(?:^|_)(?:ur[li]|link|endpoint|host|domain)s?$")
 
 
-def starting_policy(offers: Sequence[ServerOffer]) -> str:
-    """Write the text of a policy file with an entry for each thing that the servers offer."""
+def starting_policy(
+    offers: Sequence[ServerOffer], is_off: Callable[[str, str], bool] = lambda server, tool: False
+) -> str:
+    """Write the text of a policy file with an entry for each thing that the servers offer.
+
+    `is_off` says which tools the user has turned off in their client.
+    """
     redactor = redactor_for([each.server for each in offers])
     heading = _HEADING + (_LABELS if any(each.server.name for each in offers) else "")
-    return "\n".join([heading, *(x for each in offers for x in _entries(each, redactor))])
+    return "\n".join([heading, *(x for each in offers for x in _entries(each, redactor, is_off))])
 
 
 def is_exposed(tool: Json) -> bool:
@@ -46,7 +53,9 @@ def quoted(value: object) -> str:
     return encode(value).decode().replace("\x7f", "\\u007f")
 
 
-def _entries(offer: ServerOffer, redactor: Redactor) -> Iterator[str]:
+def _entries(
+    offer: ServerOffer, redactor: Redactor, is_off: Callable[[str, str], bool]
+) -> Iterator[str]:
     prefix = offer.server.prefix
     for tool in sorted(offer.tools.values(), key=lambda tool: not is_exposed(tool)):
         names = [each for each in parameters_of(tool) if each.isidentifier() and each.isascii()]
@@ -60,14 +69,20 @@ def _entries(offer: ServerOffer, redactor: Redactor) -> Iterator[str]:
         described = redactor.redact(one_line(str(tool.get("description") or "")))
         summary = textwrap.shorten(described, 96, placeholder="...")
         rules = list(_history_rules(tool)) if prefix else []
-        yield _entry(
-            prefix + tool["name"], summary, exposed=is_exposed(tool), rules=rules, hints=hints
-        )
+        off = is_off(offer.server.name, tool["name"])
+        summary = "You had turned this tool off in your client." if off else summary
+        exposed = is_exposed(tool) and not off
+        yield _entry(prefix + tool["name"], summary, exposed=exposed, rules=rules, hints=hints)
+    # Resources and prompts have no annotations. They may reach as far as the server's tools do.
+    is_open = not offer.tools or any(_LABEL in _history_rules(x) for x in offer.tools.values())
+    rules = [_LABEL, _AFTER] if prefix and is_open else []
     if "resources" in offer.capabilities:
         limit = 'where.uri = { glob = "file:///srv/docs/*" }'
-        yield _entry(prefix + READ, "Reading any resource.", exposed=False, hints=[limit])
+        yield _entry(
+            prefix + READ, "Reading any resource.", exposed=False, rules=rules, hints=[limit]
+        )
     if "prompts" in offer.capabilities:
-        yield _entry(f"{prefix}prompts/*", "Getting any prompt.", exposed=False)
+        yield _entry(f"{prefix}prompts/*", "Getting any prompt.", exposed=False, rules=rules)
 
 
 def _is_read_only(tool: Json) -> bool:
@@ -82,9 +97,9 @@ def _history_rules(tool: Json) -> Iterator[str]:
     addresses = [each for each in parameters_of(tool) if _ADDRESS.search(each)]
     says = table(tool.get("annotations")).get("openWorldHint")
     if says is not False or addresses:
-        yield 'labels = ["untrusted"]'
+        yield _LABEL
     if says is True or addresses or not _is_read_only(tool):
-        yield 'after = { labels = ["untrusted"], approvers = ["owner"] }'
+        yield _AFTER
 
 
 def _entry(

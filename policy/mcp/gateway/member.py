@@ -57,11 +57,12 @@ class Member:
             proxy.server, proxy.settings, listener, self._prepare, self._went_down
         )
 
-    async def offer(self) -> Json | None:
+    async def offer(self, seconds: float = _PATIENCE_SECONDS) -> Json | None:
         """What the server said of itself, or None if it is down or slow to start."""
         if self.link.live is None:
+            seconds = min(seconds, self._start_by - time.monotonic())
             with suppress(ServerError, TimeoutError):
-                await asyncio.wait_for(self.link.connection(), self._start_by - time.monotonic())
+                await asyncio.wait_for(self.link.connection(), seconds)
         self._was_missed |= self.link.live is None
         return self._offer if self.link.live else None
 

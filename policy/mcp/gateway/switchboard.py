@@ -38,6 +38,8 @@ _CAPABILITIES: Json = {
 """All of them, since a server that starts late may bring any."""
 _UNCACHED = {"cacheScope": "private", "ttlMs": 0}
 _URIS = "resourceSubscriptions"
+_DISCOVER_SECONDS = 6
+"""Clients give `server/discover` ten seconds, in which the gateway itself must start too."""
 
 
 class Switchboard:
@@ -132,20 +134,24 @@ class Switchboard:
         return agreed | await self._description()
 
     async def _discover(self, params: Json) -> Json:
-        description = await self._description()
+        """Refuse if the client needs the handshake, or has meanwhile given up and made it."""
         offered = table(params["_meta"].get(f"{META_PREFIX}clientCapabilities"))
-        live = filter(None, (each.link.live for each in self._members.values()))
-        if offered.keys() & revisions.CLIENT_FEATURES.keys() and any(
-            each.greeting for each in live
-        ):
+        members, can_be_asked = self._members, offered.keys() & revisions.CLIENT_FEATURES.keys()
+        for start in asyncio.as_completed([m.offer(_DISCOVER_SECONDS) for m in members.values()]):
+            await start
+            live = filter(None, (each.link.live for each in members.values()))
             # Only after a handshake can an older server ask this client anything.
-            raise RequestError(messages.METHOD_NOT_FOUND, "Method not found")
+            if members is not self._members or (can_be_asked and any(x.greeting for x in live)):
+                raise RequestError(messages.METHOD_NOT_FOUND, "Method not found")
+        description = await self._description(wait=False)
         meta = {"_meta": {f"{META_PREFIX}serverInfo": _identity()}}
         return {"supportedVersions": [revisions.MODERN_VERSION], **description, **meta, **_UNCACHED}
 
-    async def _description(self) -> Json:
+    async def _description(self, *, wait: bool = True) -> Json:
         members = self._members
-        offers = await asyncio.gather(*(each.offer() for each in members.values()))
+        offers = await asyncio.gather(
+            *(m.offer() if wait else m.offer(0) for m in members.values())
+        )
         parts = [
             f"On the tools whose names begin with {name}{names.SEPARATOR}:\n{said}"
             for name, offer in zip(members, offers, strict=True)

@@ -12,7 +12,7 @@ def result(method, params):
         return {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": info}
     if method == "tools/list":
         return {"tools": json.loads(Path(sys.argv[1]).read_text())}
-    said = {"arguments": params.get("arguments"), "pid": os.getpid()}
+    said = {"arguments": params.get("arguments"), "pid": os.getpid(), "cwd": str(Path.cwd())}
     return {"content": [{"type": "text", "text": json.dumps(said)}]}
 
 

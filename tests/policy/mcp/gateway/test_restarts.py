@@ -7,8 +7,9 @@ from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
+from mcp_types import CLIENT_CAPABILITIES_META_KEY
 
-from tests.policy.mcp.clients import UNRULY, Wire
+from tests.policy.mcp.clients import MODERN, UNRULY, Wire
 from tests.policy.mcp.gateway.servers import EXPOSE_ALL, listing, tool, web_server, write_servers
 from tests.support.fixtures import write_policy
 from tests.support.servers import eventually
@@ -102,3 +103,26 @@ def test_the_servers_end_with_the_gateway(wire):
     assert wire.process.wait(30) == 0
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)
+
+
+def discover(wire, **capabilities):
+    meta = MODERN | {CLIENT_CAPABILITIES_META_KEY: capabilities}
+    wire.send(id="discover", method="server/discover", params={"_meta": meta})
+
+
+def test_a_stuck_server_does_not_delay_the_fall_back_to_the_handshake(tmp_path):
+    slow = ["sh", "-c", 'sleep 4; touch late; exec "$@"', "sh", *UNRULY]
+    write_servers(tmp_path, slow=slow, older=UNRULY)
+    with Wire(tmp_path, []) as wire:
+        discover(wire, elicitation={})
+        assert wire.read()["error"]["code"] == -32601
+        assert not (tmp_path / "late").exists()
+
+
+def test_a_client_that_gave_up_and_made_the_handshake_is_offered_no_other_revision(tmp_path):
+    write_servers(tmp_path, "timeout = 2", stuck=["sleep", "60"])
+    with Wire(tmp_path, []) as wire:
+        discover(wire)
+        wire.send(id="handshake", method="initialize", params={})
+        answers = {each["id"]: each for each in (wire.read(), wire.read())}
+        assert "error" in answers["discover"] and "result" in answers["handshake"]
