@@ -1,9 +1,9 @@
 """Other people's source files that lose something to the credential rules, as behind the MCP proxy.
 
 A literal password must go, so a change may be right if it lies in a string, or in a comment's
-quotes or URL. Any other is wrong. The first row counts every change, right or wrong. Of Go and
-Java, the rules were tuned on three quarters of the files, by the hash of their name, so only the
-rest count. For Python and JavaScript, name other packages to measure unseen code.
+quotes or URL. Any other counts as wrong, although many are sample tokens in a comment. The first
+row counts every change, and the last only those outside strings and comments. To measure code that
+no rule was tuned on, name other packages.
 
 The last rows count the opposite mistake: passwords made of words that are taken for code.
 """
@@ -64,8 +64,8 @@ def corpora() -> Iterator[tuple[str, list[Path]]]:
     npm = ["npm", "install", "--silent", "--ignore-scripts", "--prefix"]
     yield "JavaScript", files(installed("javascript", npm, JAVASCRIPT), ".js")
     if shutil.which("apt-get"):
-        yield "Go", held_out(files(debian(*GO), ".go"))
-        yield "Java", held_out(files(debian("openjdk-17-source"), ".java"))
+        yield "Go", a_quarter(files(debian(*GO), ".go"))
+        yield "Java", a_quarter(files(debian("openjdk-17-source"), ".java"))
     else:
         print("apt-get is not on PATH, so Go and Java are not measured", file=sys.stderr)
 
@@ -75,11 +75,12 @@ def files(root: Path, suffix: str) -> list[Path]:
     return [path for path in paths if path.is_file() and 0 < path.stat().st_size < LARGEST]
 
 
-def held_out(paths: list[Path]) -> list[Path]:
+def a_quarter(paths: list[Path]) -> list[Path]:
     return [path for path in paths if hashlib.sha256(path.name.encode()).digest()[0] % 4 == 3]
 
 
-def outside_literals(text: str, path: Path, findings: list[Finding]) -> list[Finding]:
+def harm(text: str, path: Path, findings: list[Finding]) -> tuple[bool, bool]:
+    """Whether any finding lies outside a literal, and whether any lies in the code itself."""
     literal, remark = bytearray(len(text)), bytearray(len(text))
     for start, kind, token in get_lexer_for_filename(path.name).get_tokens_unprocessed(text):
         if kind in Comment or kind in String.Doc:
@@ -91,7 +92,8 @@ def outside_literals(text: str, path: Path, findings: list[Finding]) -> list[Fin
         example = text[start - 1] + text[end : end + 1] in ('""', "''", ":@")
         return 0 not in (remark if example and remark[start] else literal)[start:end]
 
-    return [finding for finding in findings if not is_literal(finding.start, finding.end)]
+    wrong = [each for each in findings if not is_literal(each.start, each.end)]
+    return bool(wrong), any(0 in remark[each.start : each.end] for each in wrong)
 
 
 def word_passwords(redactor: Redactor, each: int) -> Iterator[Row]:
@@ -113,10 +115,11 @@ def rows(quick: bool) -> Iterator[Row]:
         changed = [
             (text, path, found) for text, path in texts.items() if (found := redactor.find(text))
         ]
-        wrong = [each for each in changed if outside_literals(*each)]
+        harms = [harm(*each) for each in changed]
         size = f"{len(texts):,} files of {language}"
         yield Row("Source files changed", "`find`", size, "%", 100 * len(changed) / len(texts))
-        share = 100 * len(wrong) / len(texts)
-        yield Row("Changed outside a literal", "`find`", size, "%", share, "1 in 200", 0.5, 1)
+        for part, feature in enumerate(("Changed outside a literal", "Changed in the code itself")):
+            share = 100 * sum(each[part] for each in harms) / len(texts)
+            yield Row(feature, "`find`", size, "%", share, "1 in 200", 0.5, 1)
     if shutil.which("apt-get"):
         yield from word_passwords(redactor, 10 if quick else 100)

@@ -56,7 +56,7 @@ _HARMLESS = r"""
 """
 _SECRECY = {
     Secrecy.PASSWORD: rf"""(?:{PASSWORD_WORDS})s?$ | mot_de_passe$ | pass_(?:phrase|word|wd|code)$
-        | (?:^|_|db|user|admin|root|smtp|store|key|require|ssh|bind)(?:pass|pwd|pw)$
+        | (?:^[dp]?|_|db|user|admin|root|smtp|store|key|require|ssh|bind)(?:pass|pwd|pw)$
         | (?:^|_)(?:mnemonic|psk|(?:seed|recovery|secret)_?phrase)$""",
     Secrecy.CERTAIN: r"""(?:secret|token|authorization|credentials?|cookies?|密钥|令牌)$
         | (?:api|access|secret|private|priv|auth|signing|encryption|master|license|licence|account

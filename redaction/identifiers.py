@@ -12,7 +12,7 @@ _HUMPS = lazy(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _TECHNICAL = lazy(
     r"(?i)(?:(?<=base)|(?<=b))(?:16|32|64)|(?<=sha)(?:1|256|384|512)|(?<=md)5|(?<=kdf)2|(?<=dsa)(?:44|65|87)|25519|(?<=[dx])448"
     r"|(?<=x)509|(?<=utf)_?(?:8|16)|(?<=latin)1|(?<=pkcs)[0-9]{1,2}|(?<=oauth)[12]|(?<=krb)5"
-    r"|(?<=int)(?:8|16|32|64)|(?:(?<=_s)|(?<=\bs))3(?=_|\b)|(?<=_v)[0-9]"
+    r"|(?<=int)(?:8|16|32|64)|(?:(?<=_s)|(?<=\bs))3(?=_|\b)|(?<=_v)[0-9]|(?-i:(?<=[a-z]V))[1-5](?![0-9])"
     r"|(?<=kem)(?:512|768|1024)|(?<=p)(?:11|256|384)(?![0-9])"
 )
 _SHORT_WORDS = word_set("as at by db id if in io is no of on or to up")
@@ -51,7 +51,8 @@ def is_template(value: str) -> bool:
     """Nothing but fields to fill in, such as `{user}:{quote(password)}`, and marks between them."""
     if not (fields := _FIELD.findall(value)):
         return False
-    names = (name for field in fields for name in field.split(".") if name)
+    bare = (field for field in fields if not field.startswith(("self.", "this.")))
+    names = (name for field in bare for name in field.split(".") if name)
     between = re.sub("[0-9]", "x", _FIELD.sub("", value))
     return all(map(is_identifier, names)) and not _HUMPS.search(between)
 

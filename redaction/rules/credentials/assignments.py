@@ -148,18 +148,16 @@ def _in_string(text: str, name: str, level: Secrecy, start: int, end: int) -> It
     value = text[start:end]
     if level is not Secrecy.PASSWORD and _NO_SECRET.fullmatch(value):
         return ()
-    if (
-        level is not Secrecy.PASSWORD
-        and text[start - 2 : start - 1] == "f"
-        and _is_filled_in(value)
-    ):
+    if text[start - 2 : start - 1] == "f" and _is_filled_in(value, level):
         return ()
     return [(start, end)] if is_secret(level, value) and not _is_folder(name, value) else ()
 
 
-def _is_filled_in(value: str) -> bool:
-    """An f-string whose own text is only words, so that any secret comes from its fields."""
+def _is_filled_in(value: str, level: Secrecy) -> bool:
+    """An f-string in which any secret comes from its fields. Words may be a password's own."""
     own, fields = _F_FIELD.subn(" ", value[:_LONGEST_JUDGED])
+    if level is Secrecy.PASSWORD and own.strip(" :"):
+        return False
     return fields > 0 and len(value) <= _LONGEST_JUDGED and _ONLY_WORDS.fullmatch(own) is not None
 
 

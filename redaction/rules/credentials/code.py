@@ -18,7 +18,8 @@ from redaction.identifiers import (
 )
 from redaction.lazy_patterns import lazy
 from redaction.rule import Span
-from redaction.rules.credentials.syntax import STRING, WIDTH, Line
+from redaction.rules.credentials.numbers import is_constant
+from redaction.rules.credentials.syntax import OPERAND_ENDS, STRING, WIDTH, NamingLine
 from redaction.rules.credentials.variables import is_chosen, is_reference, reads_as_variable
 from redaction.values import looks_random
 from redaction.words import word_set
@@ -39,9 +40,11 @@ _IDIOM = lazy(
     r"""|[CL]\{[A-Za-z_.]+\}(?!\S)|\[\(?[a-z_]+,? .* for \w+ in """
     r"""|\{[\w.]*(?:![rs])?\}[^"']*(?:["']\.format\(|\{\})"""
     r"""|\$?\{[A-Za-z_.]{4,}\(|\[\][a-z]{4,}[({]|[\w.]+ \| (?:None|null|undefined|str)\b"""
-    r"""|(?:list|dict|tuple|set|type|Optional|Union)\[[A-Za-z]|(?:list|dict|tuple)\(\w{3,}\.\w"""
+    r"""|(?:list|dict|tuple|set|type|Optional|Union|(?:Not)?Required|Annotated|ClassVar|Final"""
+    r"""|Callable|Iterable|Mapping|Sequence)\[[A-Za-z]|(?:list|dict|tuple)\(\w{3,}\.\w"""
     r"""|\(?_\((?:["']|$)|\(?/\*.*?\*/ \w|_[a-z0-9_]+\(\)"""
     r"""|map\[string\]\w|&?(?:\w+\.[A-Z]|(?<=&))\w+\{$|!![a-z]+\.[a-z]\w+[;,)]|\w+\[\+\+[a-z]\];"""
+    r"""|\w+\{\}\.[A-Z][a-z]\w+\("""
     r"""|[0-9]?\*[a-z-]+ / """  # A grammar in ABNF.
     # How Java, Go and Python print an object.
     r"""|(?:[a-z]+\.){2,}[\w$]+@[0-9a-f]+\b|&?(?:[A-Z][a-z]+)*(?:Token|Proxy|Credentials)\{"""
@@ -63,12 +66,7 @@ _CHAIN = lazy(
     rf"(?P<opening>(?:<-|\[\]|\$?\{{|[-!*&(\[{{]){{0,4}})"
     rf"{_NAME}(?:(?:\??\.|::|->){_NAME})*+"
 )
-_ENDS = r"""[,;:?)\]}`]*+\{?(?:\s|$)|[)\]}]*+[,;]|[)}]++(?:\.[a-z]{3}|\[?\\*["'])|\|\|[a-z]"""
-_NAME_ENDS = lazy(_ENDS)
-_SMALL_NUMBER = lazy(rf"-?(?:0x[0-9A-Fa-f]{{1,8}}|[0-9]{{1,4}})(?={_ENDS})|\(-?[0-9]+, ")
-_LISTED = lazy(r"\w+[,;](?: *(?://|#)|$)")
-_FLAG = lazy(r"0x[0-9]{1,2}\b|[0-9]\b")
-_IS_DIGITS = lazy(r"(?i)pin|cv[vc]|otp|code|passw|pwd|^secret")
+_NAME_ENDS = lazy(OPERAND_ENDS)
 _NUMBER = lazy(r"[0-9]+|0x[0-9A-Fa-f]+")
 _VERSION = lazy(r"(?:(?<=[a-z]{3})|(?<=^[a-z]))[0-9](?=\.[A-Za-z]{3}|\(\))")  # as in `uuid4()`
 _NO_SYNTAX = lazy(r"[\w)\]][#@~]|\w![\w$]|[(\[{][)\]}]?[%^+?]|(?<![-+])[$#@^%&*+!-][)\]}]")
@@ -76,10 +74,11 @@ _UNUSUAL_SYNTAX = lazy(r"[#$%@^~!?<>]|^[A-Z][a-z]+\(\d|[)\]}]\w|^-[\w.-]+$")
 _BRACKETED = lazy(r"[(\[{]([\w.-]+)[)\]}]")
 _ASIDE = lazy(r"\([A-Za-z]+\) [A-Za-z]+ ")  # As in `password: (optional) what to log in with`.
 _COMPUTED = lazy(
-    r"[\w.]+\((?:[a-z_][\w.]*, \w|[a-z_]{3,}[\[.]|\*\*\w{3}|\[\]\w{3}|$)"  # a call
+    r"""[\w.]+\((?:[a-z_][\w.]*, [\w"'\[&]|[a-z_]{3,}[\[.]|\*\*\w{3}|\[\]\w{3}|$)"""  # a call
     r"|[\w.]{8,}\(\W*[a-z]{3}|[\w.]+\.[A-Za-z][a-z]{2}\w{3,}\(|[a-z]{3}\w*\([a-z]\w{3,}[\[)]"
     r"|[a-z_][\w$]*\[(?:[\d:-]{1,5}\](?:;|\s|$)|\w+ ?[-+:] |\w+\.[a-z]{3})"  # a lookup
-    r"|\(+[A-Za-z][\w.]{2,}(?:\[\])?\) ?[A-Za-z].*;"  # a cast
+    r"""|[a-z_][\w.]*\[(?:[a-z][a-z.]*[-+][0-9](?: :|\])|[a-z]\];|["'])|[A-Z]\w*_[A-Z]+\[[0-9]\]"""
+    r"|\(+[A-Za-z][\w.]{2,}(?:\[\])?\) ?[A-Za-z].*;|[a-z][\w.]*\.\(\*?[A-Za-z.]{4,}\)"  # a cast
 )
 
 # Bare names.
@@ -88,6 +87,7 @@ _NUMBERED = lazy(r"(?:password|secret|token|key|[A-Za-z])_?[0-9]")
 _VERSIONED = lazy(r"[A-Za-z_]+[0-9]{1,2}[A-Za-z_]*")  # As in `self.token = ec2auth.token`.
 _ABBREVIATED = lazy(r"[A-Za-z]{1,8}(?:Key|Token)|token[0-9]")
 _ITEM = lazy(r"""\s+(?:=|["']\\*["']: +)""")  # All but the name of `password=` or `"password": `.
+_NAMES_ITEM = lazy(r"[=:] ?[a-z]+(?:_[a-z]|[A-Z][a-z])\w*,$")
 _TYPE_NAME = lazy(r"(?:^|\.)_?[A-Z]\w*[a-z][A-Z]\w*$")
 
 # Strings within an expression.
@@ -96,7 +96,7 @@ _LEAVES_VALUE = lazy(r"[,;] ?\w+ ?[=:]|#|//|\[\Z")
 _UNSPACED = lazy(r"[\w+/=.!@#$-]+")
 
 
-class Statement(Line):
+class Statement(NamingLine):
     """A line that gives a value to a secret's name, whose secrecy is `level`."""
 
     def __init__(self, text: str, first: int, last: int, start: int, level: Secrecy) -> None:
@@ -115,8 +115,10 @@ class Statement(Line):
         operates = value in _OPERATORS and " " in self.sign and _OPERAND.match(rest, len(value))
         if operates or is_template(value):
             return True
-        if _SMALL_NUMBER.match(rest):
-            return self._is_constant()
+        if (constant := is_constant(self)) is not None:
+            return constant
+        if rest.startswith("{") and self.is_formatted():
+            return True
         if ("=" in self.sign or rest.endswith("),")) and self.indented and _COMPUTED.match(rest):
             return True
         found = _CHAIN.match(rest)
@@ -127,16 +129,6 @@ class Statement(Line):
             return self._is_expression(value, after)
         chain = found[0].lstrip("*&")
         return _NAME_ENDS.match(after) is not None and self._is_variable(chain, after)
-
-    def _is_constant(self) -> bool:
-        """A small number is a flag, a count or a code, unless the name asks for digits."""
-        is_flag = _FLAG.match(self.rest) or self.name.count("_") > 2
-        if _IS_DIGITS.search(self.name) and not is_flag:
-            return False
-        in_table = self.assigns and (self.name.isupper() or self.lead[:1] == "\t")
-        if self.rest[0] == "(" or (self.indented and (in_table or _LISTED.match(self.rest))):
-            return True
-        return self.is_evident("") or (not self.is_message() and self.is_among_code())
 
     def _is_expression(self, value: str, after: str) -> bool:
         """A call, a lookup, a generic type, a cast or a collection."""
@@ -164,12 +156,17 @@ class Statement(Line):
         if is_random_letters(chain):
             return False
         usual = _VERSIONED if names[1:] or self.name.endswith(f".{chain}") else _NUMBERED
-        if all(map(usual.fullmatch, odd)) and self.is_evident(after):
+        chosen = is_chosen(self.name)
+        evident = self.is_evident(after) or (not chosen and self.is_field(after))
+        if evident and all(map(usual.fullmatch, odd)):
             return True
-        if odd or self.is_message():
+        owned = names[1:] and names[-1] not in odd and secrecy(names[-1])  # As `v3.Password` is.
+        if (odd and not owned) or self.is_message():
             return False
+        if self._is_passed_on(names, after):
+            return True
         spend(3)
-        key, chosen = words_of(self.name.rpartition(".")[2]), is_chosen(self.name)
+        key = words_of(self.name.rpartition(".")[2])
         fits, room = reads_as_variable(chain, key, chosen), self.has_room(after)
         if is_reference(chain, chosen) or (fits and self._is_written_as_code(chain, after)):
             return True
@@ -185,8 +182,25 @@ class Statement(Line):
         if not (room or self.assigns or self.indented):
             return False
         is_item = self.indented and after[:1] == "," and _ITEM.fullmatch(self.lead + self.sign)
+        is_path = names[1:] and self.indented and self.assigns
+        if not chosen and (is_item or is_path) and is_speakable(chain) and not self.is_quoted():
+            return True
         is_likely = fits or ((is_item or not chosen) and is_speakable(chain))
         return self.is_among_code(using="" if is_likely else names[0])
+
+    def _is_passed_on(self, names: list[str], after: str) -> bool:
+        """The value is the very name that it is given to: an argument, a field or an alias."""
+        owner, _, own = self.name.rpartition(".")
+        if names[1:]:
+            is_class = names[-1][0].isupper() and not names[-1].isupper()
+            is_alias = is_class and own[0].isupper() and own.endswith(names[-1])
+            is_field = self.indented and owner and own.lower() == names[-1].lower()
+            return self.assigns and bool(is_alias or is_field)
+        if not self.indented or names[0] != own:
+            return False
+        if owner:
+            return self.assigns and owner.isidentifier()
+        return after.startswith(",") and any(map(_NAMES_ITEM.search, self.above()))
 
     def _is_written_as_code(self, chain: str, after: str) -> bool:
         """Forms in which a file of settings would put a string in quotes."""
@@ -194,9 +208,9 @@ class Statement(Line):
             return False
         if self.sign.lstrip("\\")[:1] in ("'", '"'):
             return after.startswith(",") or self.sign[0] == "'"
-        if self.lead[0] == "\t" and self.sign[0] == ":" and self.name[0].isupper():
-            return after.startswith(",")  # A field of a struct in Go.
-        is_field = "." in self.name and self.lead[0] == "\t" and not self.name.islower()
+        if self.is_field(after):
+            return self.name[0].isupper() or not chain.islower()
+        is_field = "." in self.name and self.lead[0] == "\t" and not (self.name + chain).islower()
         return self.assigns and (is_field or (after == ";" and len(words_of(chain)) > 1))
 
     def literals(self) -> Iterator[Span]:

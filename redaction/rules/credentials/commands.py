@@ -64,7 +64,7 @@ def _password(text: str, _: int, position: int) -> Iterator[Span]:
     start, end = _value(text, position)
     value = text[start:end]
     plain = start == position and (
-        value.startswith("-") or is_prose(text, start, end, Secrecy.PASSWORD)
+        value.startswith("-") or value == "=" or is_prose(text, start, end, Secrecy.PASSWORD)
     )
     if not plain and is_secret(Secrecy.PASSWORD, value):
         yield start, end

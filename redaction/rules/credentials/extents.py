@@ -31,6 +31,7 @@ _NEXT_PAIR = lazy(
 )
 _QUERY_END = lazy(r"[&\"'<>]|\\{1,15}[\"nr]")
 _AFTER_STRING = lazy(r"\+ ?[A-Za-z_][\w.]{0,24}[ +(),;]|\. |\.format\(")
+_STATEMENT_ENDS = lazy(r"\)*[:;,]?| \+(?: [A-Za-z_][\w.()]{0,64};?)?")
 _CODE_SPAN_ENDS = lazy(r"(?<=\w)(?:``[.,:;)]{0,2}|`[.,:;)]{1,2})\Z")  # As in Markdown.
 _ITEM = lazy(r"[\[(,] ?")
 _CONDITION = lazy(r"[\s\d+→:|-]*+(?:(?:(?:el)?if|while|class|except) |(?:for|with) .* (?:in|as) )")
@@ -84,13 +85,18 @@ def quoted(text: str, position: int) -> Span | None:
     for mark in _marks(quote).finditer(text, start):
         spend(0.5)
         if mark[3]:
-            return start, mark.start()
+            return _unclosed(text, start, mark.start())
         if mark[2] and len(mark[1]) < depth:  # The string around this one ends.
             return start, mark.start()
         # Each level of escaping doubles the backslashes before it, and adds one.
         if mark[2] and (len(mark[1]) - depth) % (2 * depth + 2) == 0:
             return start, mark.start(2) - depth
-    return start, len(text)
+    return _unclosed(text, start, len(text))
+
+
+def _unclosed(text: str, start: int, end: int) -> Span:
+    """A quote with no partner, and only code after it, closes a string that began out of sight."""
+    return start, start if _STATEMENT_ENDS.fullmatch(text, start, end) else end
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from redaction.words import alternatives, word_set
 from redaction.work import spend
 
 _SCHEMES = alternatives(
-    r"""bearer basic token digest negotiate ntlm oauth hawk bot dpop jwt key api-?key ssws splunk
+    r"""bearer basic token digest negotiate ntlm oauth2? hawk bot dpop jwt key api-?key ssws splunk
     mac sharedkey(?:lite)? aws aws4-hmac-sha256 signature [a-z]+-[a-z-]*(?:key|token)"""
 )
 _SCHEME = lazy(
@@ -27,6 +27,7 @@ _PUBLIC_PARAMETERS = word_set(
 )
 _COOKIE = lazy(r"(?:; ?)?([\w.$%|\[\]-]{1,128})=(\\?\"[^\s\";]*\"|[^\s;\"'\\]*)|; ?[A-Za-z]+(?=;)")
 _CALLS = lazy(r"\$?\{[A-Za-z_.]{4,}\(|\{\}| \+ [a-z]")
+_NO_VALUE = lazy(r"token|TOKEN|[|+/]|[12]\.0a?")  # As in `OAuth | None` and `OAuth 2.0`.
 _DATE = lazy(r"[^;\n\"']{1,40}")
 _PUBLIC_COOKIES = word_set(
     "path domain max-age samesite priority version theme lang language locale tz currency"
@@ -52,7 +53,7 @@ def secret_parts(text: str, name: str, start: int, end: int | None) -> Iterable[
     if end is None:
         start, end = quoted(text, start) or bare(text, start)
     value = text[start:end]
-    a_remark = scheme[0] in ("For ", "The ", "Use ", "See ") or value in ("token", "TOKEN")
+    a_remark = scheme[0] in ("For ", "The ", "Use ", "See ") or _NO_VALUE.fullmatch(value)
     harmless = a_remark or _is_unfilled(value)
     harmless = harmless or is_prose(text, start, end, Secrecy.PASSWORD)
     return () if harmless else [(start, end)]

@@ -39,8 +39,13 @@ _ENTRY_ABOVE = lazy(r"(?:data:|(?:: |^)[\w+/=\[\]]++)\r?\n +[\w.-]+: \Z")
 _PACKAGE = lazy(r"passwd \(\d")
 _CODE = lazy(
     r".[A-Z]+(?:_[A-Z]+)+\b|\([A-Z]+\);|.(?:[a-z]{2,12}\.){2,}[A-Z]|.[a-z]{3,12}\.[A-Z]\w+Key\b"
+    r"|.[a-z]{2,12}[0-9][a-z]{0,12}\.(?:[A-Z][a-z]{3,})+\b| [a-z]{3}\w+[a-z](?:Key|Token|Secret)\b"
 )
-_POINTER = lazy(r"\*(?:u?int[0-9]+|byte|string|\*[a-z]+)")
+# A type in Go or C, or the next one in a union.
+_TYPE = lazy(
+    r"\*(?:u?int[0-9]+|byte|string|\*[a-z]+|C\.[a-z]+|[a-z]*passwd)(?![^\s,;)\\])|\*[\w.]+ +`"
+    r"|\*[a-z_]+\([a-z_]+ |(?<=\| )[a-z]+[0-9]?\.[A-Z][a-z]+(?:[:,]| \|)"
+)
 _FILE = lazy(r"\.[a-z]{2,4}$")
 _NOT_SECRET = lazy(
     r"(?i)\b(?:id|ids|uuid|sha\d*|md5|hash|commit|digest|fingerprint|request|trace|user|name|file"
@@ -110,7 +115,7 @@ def _told(text: str, lead: int, position: int) -> Iterator[Span]:
     if not inside:
         end = start + len(text[start:end].rstrip(".:"))
     value = text[start:end]
-    if is_placeholder(value) or _POINTER.fullmatch(value) or value.startswith("}}"):
+    if is_placeholder(value) or _TYPE.match(text, start) or value.startswith("}}"):
         return
     if is_prose(text, start, end, Secrecy.PASSWORD):
         return

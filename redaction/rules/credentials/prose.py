@@ -46,8 +46,8 @@ _REFUSED = lazy(r"(?i)\b(?:invalid|wrong|incorrect|expired|weak) \Z")  # The val
 _LINE_END = lazy(r"\r?\n|\\[rn]|\Z")
 _GOES_ON = lazy(r":? [a-z\"']|: \[SECRET\]")
 _PREDICATE = lazy(r""":? (?:["'`]|\w++(?!=))""")
-_PROSE_OPENS = lazy(r"[(]|[A-Za-z][\w'/-]*,? [A-Za-z`(]")
-_DOCUMENTED = lazy(r"[:@](?:(?:kw)?param|arg|type|ivar|var|keyword)(?: +\S+)? +\Z")
+_PROSE_OPENS = lazy(r"[(]|\*[A-Z]|[A-Za-z][\w'/.-]*,? [A-Za-z`(/0-9]|[Pp]assword\.?(?!\S)")
+_DOCUMENTED = lazy(r"[:@](?:(?:kw)?param|returns|arg|type|ivar|var|keyword)(?: +\S+)? +\Z")
 _FAILED = lazy(
     r"(?i)\b(?:(?:(?:failed|unable) to|could not|couldn't|cannot|can't) [a-z]+|error [a-z]+ing)"
     r"(?: [a-z]+){0,2} \Z"
@@ -94,7 +94,9 @@ def is_sentence(text: str, lead: str, name: str, start: int) -> bool:
         return False
     flows = any(word in _GLUE for word in rest)
     if first.lower() in _OPENERS:
-        return flows or not _LINE_END.match(text, found.end()) or bool(lead.strip(" \t-"))
+        is_closed = first[0].isupper() and found[2].endswith(".")  # As in `New webhook secret.`
+        runs_on = not _LINE_END.match(text, found.end())
+        return flows or is_closed or runs_on or bool(lead.strip(" \t-"))
     if _TOPIC.search(lead) or (not chosen and _REFUSED.search(lead)):
         return (rest[0] not in CONNECTIVES and flows) or name == "pass"
     if name == "pass" and re.search(r"[a-z]{2}(?:ing|ed|al|-[a-z]+) \Z", lead):

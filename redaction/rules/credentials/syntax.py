@@ -7,8 +7,12 @@ from redaction.work import spend
 
 WIDTH = 200
 STRING = lazy(r"""(\\*["'`])(.*?)(?:\1|$)""")
+OPERAND_ENDS = (
+    r"""[,;:?)\]}`]*+\{?(?:\s|$)|[)\]}]*+[,;]|[)}]++(?:\.[a-z]{3}|\[?\\*["'])|\|\|[a-z]"""
+)
 _MARGIN = lazy(r"[+-](?=\s|\\t)|\s*\d+(?:[\t→:|]|\\t)")  # of a diff, or with line numbers
 
+_F_PREFIX = lazy(r"[\s(=,\[]r?f\Z")
 _OWNED = ("self.", "this.", "cls.", "exports.", "module.exports.")
 _MODIFIER = alternatives("final static private protected public readonly")
 _KEYWORD = f"{_MODIFIER}|const|let|var|val|def|func|function|fn|return|assert|>>>"
@@ -31,19 +35,22 @@ _GOES_ON = lazy(
     r"""(?:[rfb]?["']|\w+[._(\[]\w|[\[{(][\]})]|(?:None|null|undefined|False|True|default)\b)"""
     r"| if .* else\b"
 )
+_ARITHMETIC = lazy(r" [-+*/] [\w(]")
 _OPENS_AS_CODE = lazy(
     r"\s*+(?:(?:async )?def \w+\(|class \w+[(:]|import \w|from \S+ import |return\b|@[a-z]"
     r"|(?:raise|throw) [\w(]|(?:if|elif|for|while|except|func|switch|case)\b(?!: ).*[:{]$|with .*:$"
     r"|(?:el)?if (?:not )?[\w.]+\(|(?:public|private|protected) .*\("
     r"|(?:const|let|var) [\w{\[].* =|\w+ := |[\w.]+ = (?:None|\[\]|\{\})$"
     r"|(?<=\s)[\w.\[\]<>]+ \w+ = .*[;?]$|'[\w.-]+': .*,$"
+    r'|"[^"]+": (?:[A-Za-z]+(?:[a-z][A-Z][a-z]|[._][A-Za-z])[\w.]*|[a-z]+\[.*\]),$'  # no JSON
     r'|(?:(?:else|try|finally):|(?:\} )?else\b.*\{|\):|\) as \w+:|self,|\*{1,2}\w*,|"""|/?\*\*?/?)$'
     r"|(?<=\s)\w+=\{$|(?<=\t)(?:\w+: +)?&[\w.]+\{$)"
 )
 _HOLDS_CODE = lazy(
     r"""(?<![\w/])(?:self|this)\.\w|\bfunction ?\w*\(| = (?:[\w.]+[(\[]|\{["'])| \| None"""
     r"|: (?<=\w: )(?:[A-Za-z.]+\[(?![0-9])|(?:str|int|bool|bytes|float)\b)|: [\w.]++\(.*\),$"
-    r'|(?:\);|(?:\b[a-z_]|\.)\w++\(|\."""|=(?:True|False|None),)$'
+    r'|(?:\);|(?:\b[a-z_]|\.)\w++\(|\."""|=(?:True|False|None),|\w\) \{)$'
+    r"|\w=[a-z_.]+\(.*\),$"
 )
 # A variable that is passed on under its own name, as in `user=user,` and `host = url.host`.
 _PASSED_ON = lazy(
@@ -57,7 +64,7 @@ _MESSAGE = lazy(
 )
 
 
-class Line:
+class NamingLine:
     """The line on which `text[first:last]` is given a value, which begins at `start`.
 
     Where a method takes `after`, that is what follows the value on the line.
@@ -100,7 +107,14 @@ class Line:
             return True
         if self.sign == ": " and (after.startswith(" = ") or _LAMBDA.search(lead)):
             return True
+        if self.assigns and self.rest.endswith(";") and _ARITHMETIC.match(after):
+            return True
         return (self.assigns or self.indented) and _GOES_ON.match(after) is not None
+
+    def is_field(self, after: str) -> bool:
+        """Whether the value is a field's, as Go lays it out. YAML allows no tab."""
+        fits = self.lead[:1] == "\t" and self.sign.startswith(": ") and after[:1] in (",", "}")
+        return fits and not self.is_quoted()
 
     def is_message(self) -> bool:
         """Whether the line is a log's or an error's, whatever code it quotes or follows."""
@@ -121,9 +135,13 @@ class Line:
         goes_on = after.startswith((" if ", " or ", " |", " =")) or (after == ";" and " " in sign)
         return self.indented and (among or goes_on)
 
+    def above(self) -> list[str]:
+        """The lines above this one, as far as a rule may read."""
+        return [_plain(line) for line in _lines(self._before)[-LINES_BACK - 1 : -1]]
+
     def is_among_code(self, using: str = "") -> bool:
         """Whether a line above, or the start of this one, is code, and uses the name `using`."""
-        lines = [self.lead, *map(_plain, _lines(self._before)[-LINES_BACK - 1 : -1])]
+        lines = [self.lead, *self.above()]
         spend(2 + sum(map(len, lines)) / 4)
         if using:
             lines = [line for line in lines if using in line and using in _USED.findall(line)]
@@ -136,10 +154,18 @@ class Line:
 
     def is_quoted(self) -> bool:
         """Whether a string holds both the name and the value, so that code around it is no sign."""
+        return self._before_string() is not None
+
+    def is_formatted(self) -> bool:
+        """Whether that string is an f-string, in which braces hold code."""
+        return _F_PREFIX.search(self._before_string() or "") is not None
+
+    def _before_string(self) -> str | None:
         if len(self.lead) >= WIDTH:  # In minified code, the line's start is out of sight.
-            return False
-        strings = list(STRING.finditer(self.lead + self.name + self.sign))
-        return bool(strings) and strings[-1].end(2) == strings[-1].end()
+            return None
+        strings = list(STRING.finditer(line := self.lead + self.name + self.sign))
+        is_open = strings and strings[-1].end(2) == strings[-1].end()
+        return line[: strings[-1].start()] if is_open else None
 
 
 def _lines(text: str) -> list[str]:

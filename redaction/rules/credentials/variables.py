@@ -10,13 +10,13 @@ BOASTS = word_set("my our super top very test the")
 """How a password begins that calls itself one, as `MySecretPassword` does."""
 _CHOSEN = lazy(r"(?i)secret(?:_?key)?$")
 _SECRET = lazy(
-    r"(?:(?:[a-z]|new|old|user|db|bind)?(?:pass(?:word|wd|phrase|code)?|pwd?|secret)"
-    r"|[a-z]{0,4}token|tok|(?:api|priv)?key|cred(?:ential)?|auth|hash|cookie)s?"
+    r"(?:(?:[a-z]|new|old|user|db|bind|key)?(?:pass(?:word|wd|phrase|code)?|pwd?|secret)"
+    r"|[a-z]{0,4}token|tok|(?:api|priv)?key|cred(?:ential)?|auth|(?:pw)?hash|t?otp|cookie)s?"
 )
 # What a variable may be called that holds anything.
 _HOLDERS = word_set(
     """answer arg args argument array buf buffer bytes chars chosen config content data decoded
-    decrypted encoded encrypted entered field given header input name object option options
+    decrypted encoded encrypted entered field given hashed header input name object option options
     optional param params payload pem plaintext provided response result stored str string text tmp
     type types val value"""
 )
