@@ -19,10 +19,7 @@ from policy.calls.services import OPEN, CallServices
 from policy.clock import SYSTEM, Clock
 from policy.deciding.decision import Decision, strictest
 from policy.declarations.rulebook import Rulebook
-from policy.decorating.dispatch import find_method
 from policy.decorating.guarded_function import guarded_function_of
-from policy.decorating.hierarchy import is_public
-from policy.decorating.lookup import described_calls
 from policy.errors import Denied, InvalidToken, LedgerUnavailable, WiringError
 from policy.identity.authority import Authority, Grant
 from policy.identity.call import Call
@@ -277,6 +274,9 @@ class Enforcer:
 
     def call(self, target: object, method: str, /, **params: Any) -> Any:
         """Call a method by name, under every rule that covers it, even if it is not decorated."""
+        from policy.decorating.dispatch import find_method
+        from policy.decorating.hierarchy import is_public
+
         authority = self.services.authority_in_force()
         foreign = CURRENT.get().authority not in (None, authority)
         found = find_method(target, method) if isinstance(method, str) and not foreign else None
@@ -300,6 +300,8 @@ class Enforcer:
         It runs no body or hook, charges nothing and records nothing. For a name, every imported
         declaration of that name applies.
         """
+        from policy.decorating.lookup import described_calls
+
         calls = described_calls(self.services.authority_in_force(), action, params or {})
         return strictest(map(preview, calls))
 
