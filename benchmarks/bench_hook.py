@@ -61,16 +61,16 @@ def as_command(folder: Path, project: Path, rounds: int) -> Iterator[Row]:
         answer = subprocess.check_output([DEEDBOOK, "-C", str(folder), *words], input=payload)
         return (time.perf_counter() - began) * 1e3, answer
 
-    times, query = defaultdict(list), []
+    times, query = defaultdict(list), defaultdict(list)
     for _ in range(rounds):
         for kind, payload in events(project):
             spent, answer = timed("hook", "--as", "agent", "--scope", "*", payload=payload)
             if answer != b"{}\n":
                 raise AssertionError(f"{kind}: {answer!r}")
             times[kind].append(spent)
-            query.append(timed("audit", "query", "--limit", "1")[0])
-    theirs = statistics.median(query)
+            query[kind].append(timed("audit", "query", "--limit", "1")[0])
     for kind, each in times.items():
+        theirs = statistics.median(query[kind])  # those next to it, which met the same load
         yield Row("Hook", "command", kind, "ms", statistics.median(each), "audit query", theirs, 1)
 
 
@@ -80,4 +80,4 @@ def rows(quick: bool) -> Iterator[Row]:
         files = {"policies/claude.toml": hook_policy("claude", project)}
         folder = write(Path(place, "guard"), files)
         yield from through_sidecar(folder, project, 50 if quick else 500)
-        yield from as_command(folder, project, 3 if quick else 15)
+        yield from as_command(folder, project, 3 if quick else 25)
