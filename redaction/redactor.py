@@ -196,6 +196,8 @@ class Redactor:
         if leads is None and not self._names:
             return []
         meter = Meter(SPARE + PER_CHARACTER * len(text) if shared is None else shared.left)
+        if "\\n" in text:  # Lines within a string are read as they stand, and again decoded.
+            meter.left += PER_CHARACTER * len(text)
         hits = metered(meter, self._fitted, text, leads, pseudonyms)
         if shared is not None:
             shared.left = max(meter.left, 0)

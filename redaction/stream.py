@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from redaction.engine.re2_binding import MEDIUM, Expression, Triggers, encode
 from redaction.formats.json_text import Fitter
+from redaction.formats.table_text import Unfinished
 from redaction.rule import LINES_AHEAD, LINES_BACK, LONGEST_AHEAD, REACH, Hit, Rule
 
 _MARGIN = 2 * REACH
@@ -99,13 +100,14 @@ class _Window:
         self._text = ""
         self._done = 0
         self._in_value = False
+        self._unfinished = Unfinished()
 
     def add(self, more: str, unsettled: int, last: bool = False) -> Iterator[Piece]:
         text = self._text + more
         done, settled = self._done, len(text) - unsettled
         latest: Hit | None = None
         read_ahead = -1  # Where the last value ends that was found from some lines above it.
-        for start, end, rule in self._scan(text):
+        for start, end, rule in self._unfinished.watching(self._scan, text):
             if start >= settled:
                 break
             latest = start, end, rule
@@ -125,24 +127,25 @@ class _Window:
         self._keep(text, done, latest, read_ahead)
 
     def _keep(self, text: str, done: int, latest: Hit | None, read_ahead: int) -> None:
-        kept = text[self._context(text, done) :]
-        if latest and _may_go_on(latest, text, done):
-            # It is found again from its head. Its middle is not needed.
-            start, end, _ = latest
-            first = self._context(text, start)
-            if end - start > 2 * _MARGIN:
-                kept = text[first : start + _MARGIN] + text[end - _MARGIN :]
-            else:
-                kept = text[first:]
+        first = done
         if "---" in text or "PuTTY" in text:
             from redaction.rules.credentials.private_keys import (
                 open_key,  # The rules load on first use.
             )
 
             if (opening := open_key(text)) is not None:
-                kept = max(kept, text[self._context(text, opening) :], key=len)
+                first = min(first, opening)
         if (head := _open_head(text, read_ahead)) is not None:
-            kept = max(kept, text[self._context(text, head) :], key=len)
+            first = min(first, head)
+        kept = self._unfinished.tail(self._context(text, first), self._context)
+        if latest and _may_go_on(latest, text, done):
+            # It is found again from its head. Its middle is not needed.
+            start, end, _ = latest
+            if end - start > 2 * _MARGIN:
+                value = text[self._context(text, start) : start + _MARGIN] + text[end - _MARGIN :]
+            else:
+                value = self._unfinished.tail(self._context(text, start), self._context)
+            kept = max(kept, value, key=len)
         self._text, self._done = kept, len(kept) - (len(text) - done)
 
     def _context(self, text: str, position: int) -> int:

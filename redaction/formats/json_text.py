@@ -33,6 +33,7 @@ _TOKEN = lazy(
     rf"|(?:(?P<number>{_NUMBER})|(?P<word>{_WORD}))(?={_GAP}(?:[]}},\n]|\Z)))"
 )
 _INSIDE = lazy(INSIDE)
+_MARK = lazy(r'["[]')
 _RICH = lazy(r"[\\{[]")
 _AFTER_STRING = lazy(rf'"(?:{_GAP}(?:(:)|[]}},\n]|\Z)|(?<=[]}}]") [\w.]++=)')
 _CUT_ESCAPE = lazy(r"(?:\\(?:u[0-9a-fA-F]{0,3})?)?\Z")
@@ -98,6 +99,7 @@ class Fitter:
     def __init__(self, reader: Reader, depth: int = 0) -> None:
         self._reader, self._depth = reader, depth
         self._behind = ""  # The end of the parts before this one.
+        self._unmarked = True  # Those parts have no quote and no bracket, so no JSON has begun.
         self._in_json = False
         self._open_string: Fitter | None = None
         self._in_list = False  # A block hit has taken the items so far, and may take the next.
@@ -118,6 +120,8 @@ class Fitter:
         self._text, self._more = text, more
         self._continued = continued and bool(hits) and hits[0][0] == 0
         self._hits, self._fitted = hits[::-1], list[Hit]()
+        mark = _MARK.search(text) if self._unmarked else None
+        self._first_mark = mark.start() if mark else len(text) * self._unmarked
         self._opening = -1  # Where JSON may next begin.
         self._allowance = 8 * len(text) + 65_536
         self._end = end = max(text.rfind("\n") + 1, len(text) - _AHEAD) if more else len(text)
@@ -126,12 +130,14 @@ class Fitter:
             spend(1)
             position = self._token(position) if self._in_json else self._seek(position)
         self._behind = self._lead(position)
+        self._unmarked &= position <= self._first_mark
         return self._fitted, position
 
     def skip(self, lines: str) -> bool:
         """Pass over a part with no hit, if it is whole lines and nothing in it can matter."""
         if self._in_json or self._reader.for_key or not lines.endswith("\n"):
             return False
+        self._unmarked = self._unmarked and not _MARK.search(lines)
         self._behind = (self._behind + lines[-_BEHIND:])[-_BEHIND:]
         return True
 
@@ -287,6 +293,8 @@ class Fitter:
         lead = self._lead(position).rstrip(" \t\r")
         if self._reader.for_key and not self._depth and lead[-1:] in "\n":
             return True
+        if position < self._first_mark and not self.brackets:  # Numbers in CSV.
+            return False
         if self.brackets or (not lead.strip() and position + len(self._behind) >= _BEHIND):
             return True
         after_mark = lead.rstrip().endswith(("[", ",", ":"))

@@ -8,7 +8,7 @@ from redaction.field_names import is_telling, kind_under, secrecy
 from redaction.lazy_patterns import lazy
 from redaction.rule import LINES_AHEAD, LINES_BACK, REACH, Name, Rule, Span, named
 from redaction.rules.context import line_end
-from redaction.rules.personal.fields import LABELS
+from redaction.rules.personal.fields import COLUMNS
 from redaction.work import spend
 
 _MARK = r"\?\d*|%s|[$:]\d+|@[pP]\d+"
@@ -147,7 +147,6 @@ def _value(kind: str, item: re.Match[str], column: str) -> Iterator[Span]:
 
 
 _INSERT_HEAD = r"\b(?i:(?:insert (?:\w+ ){0,2}|replace )into) "
-_COLUMNS = LABELS | {"national_id": f"{LABELS['national_id']}|ssn|passport", "phone": "phone"}
 _COMPARISON = rf"""["`\]]? ?= ?(?:{_MARK})"""
 RULES = (
     Rule(
@@ -168,7 +167,7 @@ RULES = (
             trigger=_INSERT_HEAD,
             reads_ahead=True,
         )
-        for kind, labels in _COLUMNS.items()
+        for kind, labels in COLUMNS.items()
     ),
     named(_COMPARISON, _compared, name="sql-secret", reads_ahead=True),
 )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from redaction.lazy_patterns import lazy
 from redaction.rule import REACH, Span
-from redaction.rules.context import before
+from redaction.rules.context import before, line_end
 from redaction.work import spend
 
 # What may stand before a string's quote in Python, C, C#, Rust, Scala and SQL.
@@ -33,6 +33,9 @@ _QUERY_END = lazy(r"[&\"'<>]|\\{1,15}[\"nr]")
 _AFTER_STRING = lazy(r"\+ ?[A-Za-z_][\w.]{0,24}[ +(),;]|\. |\.format\(")
 _STATEMENT_ENDS = lazy(r"\)*[:;,]?| \+(?: [A-Za-z_][\w.()]{0,64};?)?")
 _CODE_SPAN_ENDS = lazy(r"(?<=\w)(?:``[.,:;)]{0,2}|`[.,:;)]{1,2})\Z")  # As in Markdown.
+_URL = lazy(r"""(?:\w+:/)?/[^\s"]*""")
+_METHOD = lazy(r"^[A-Z]{3,7} (?=/|http)")
+_QUOTED_CELL = lazy(r'"[^"]*+"')
 _ITEM = lazy(r"[\[(,] ?")
 _CONDITION = lazy(r"[\s\d+→:|-]*+(?:(?:(?:el)?if|while|class|except) |(?:for|with) .* (?:in|as) )")
 _BRACKETS = {")": "(", "]": "[", "}": "{", ">": "<"}
@@ -120,11 +123,35 @@ def bare(text: str, start: int, in_query: bool = False) -> Span:
             break
         end, size = word.end(), REACH
     value = text[start:end]
+    for separator in ",;|":
+        if separator in value[:-1] and _is_in_row(text, start, separator, in_query):
+            value = value.partition(separator)[0]
     if "\\" in value and (is_enclosed(text, start, '"') or is_enclosed(text, start, "'")):
         value = re.split(r"\\+[nr\"]", value)[0]
     if "`" in value and (span := _CODE_SPAN_ENDS.search(value)) and "`" in before(text, start, 80):
         value = value[: span.start()]
     return start, start + len(_trimmed(value))
+
+
+def _is_in_row(text: str, start: int, separator: str, in_query: bool) -> bool:
+    """Whether `separator` parts the cells of a row that holds the value at `start`."""
+    lead = before(text, start, REACH)
+    spend(2 + len(lead) / 64)
+    _, mark, cell = lead.rpartition(separator)
+    if " " in _METHOD.sub("", cell):  # A log line has a comma in its time.
+        return False
+    if mark and in_query and _URL.fullmatch(cell):
+        return True
+    first = start - len(lead)
+    if not text.endswith("\n", 0, first) or not (in_query or mark):
+        return False
+    above, line = before(text, first - 1, REACH), text[first : line_end(text, start, REACH)]
+    # Two lines of settings may as well have a comma each, within their passwords.
+    if not in_query and "=" in above.partition(separator)[0] + lead.partition(separator)[0]:
+        return False
+    spend(len(above + line) / 64)
+    counts = {_QUOTED_CELL.sub("", each).count(separator) for each in (above, line)}
+    return len(counts) == 1
 
 
 def _trimmed(value: str) -> str:

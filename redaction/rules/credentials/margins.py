@@ -49,6 +49,7 @@ _WIDEST = 256
 _NUMBER = lazy(r"(?<![A-Za-z ]) *+\d+|(?<=[A-Za-z] ) *+\d+|\d+")
 _MARGIN_END = lazy(r"(?s).*(?:[0:|>\]#*→│]|//|[^\s\"'](?=\s))")
 _CHANGED = lazy(r"\+(?!\+\+)|-(?! \S|--)")
+_DIFF_AHEAD = lazy(rf"(?=[ +-])(?:[^\n]*+\n){{0,{LINES_AHEAD}}}?(?:\+(?!\+\+)|-(?! \S|--))")
 _ITEM = lazy(r"- \S")
 _STRING_OPENS = lazy(r'.*": ?"(?=.*[:=>])')
 _MANIFEST = lazy(r"[^\n]*\bdata:\r?\n")
@@ -191,7 +192,7 @@ def _behind_margins(text: str, start: int, read: _Read) -> Iterator[Span]:
     margin = _margin(lead, next_line)
     if not margin and (string := _STRING_OPENS.match(lead)):  # The lines lie in a JSON string.
         first, margin = first + string.end(), _margin(lead[string.end() :], next_line)
-    if not margin and text[first] not in " +-":
+    if not margin and not _DIFF_AHEAD.match(text, first, first + LONGEST_AHEAD):
         return
     count, spans = LINES_AHEAD + 1, set[Span]()
     while True:  # More lines are read for as long as the last ones hold a value.

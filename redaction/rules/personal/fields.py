@@ -20,6 +20,8 @@ LABELS = {
     r"|sort[ _-]?code|kontonummer",
     "national_id": r"(?:tax|national)[ _-]?id",
 }
+COLUMNS = LABELS | {"national_id": f"{LABELS['national_id']}|ssn|passport", "phone": "phone"}
+"""For each kind, an expression for the names of the columns that hold it."""
 _SIGN = (
     r"""(?:\\*["'](?:, ?\\*["']value\\*["'])?\]?|[\].]|\*\*|\\*" value|</t[dh]><td)?"""
     r"(?: ?(?:=>|:\*\*|[=>])| *:)[ \t]*"

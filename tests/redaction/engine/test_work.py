@@ -22,6 +22,8 @@ REAL = {
     "env": "S{n}_HOST=db.internal\nS{n}_PASSWORD={word}\nS{n}_API_KEY={word}{word}\n",
     "users": '{{"id":{n},"email":"u{n}@example.org","password":"{word}"}},',
     "people": "{n},u{n}@example.org,+1 415 555 {n:04},536-22-{n:04},4111 1111 1111 1111\n",
+    "entries": "- name: SERVICE_{n}_PASSWORD\n  value: {word}\n",
+    "manifest in a string": r"data:\n  password: c2hvcC1hZG1pbg==\n  api-key: {word}\n",
     "phones": "+1 415 555 {n:04}\n",
     "log": '81.2.7.9 - - [03/Jan/2027:02:55:45] "GET /a?token={word}&to=u%40example.org" 200\n',
 }
