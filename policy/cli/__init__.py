@@ -116,7 +116,7 @@ def _answer_plain_hook(words: list[str]) -> None:
         directory, words = Path(words[1]), words[2:]
     if words[:1] == ["hook"]:
         from policy.cli.hook import hook
-        from policy.cli.plain_flags import read_flags
+        from policy.cli.hook.plain_flags import read_flags
 
         if (flags := read_flags(hook, words[1:])) is not None:
             hook(typer.Context(TyperCommand("deedbook"), obj=directory), **flags)

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from policy import Enforcer
 from policy.cli.hook import hook
-from policy.cli.plain_flags import read_flags
+from policy.cli.hook.plain_flags import read_flags
 from tests.policy.hooks.test_command import AGENT, payload
 from tests.support.command import deedbook
 from tests.support.sidecar import write
