@@ -17,18 +17,18 @@ _ADVICE = {
 class ToolError(Exception):
     """A tool's own report that it failed. It is narrated like any other failure."""
 
-    @classmethod
-    def in_result(cls, result: Json) -> "ToolError":
-        """Make the error from the text of a tool result that has `isError`."""
-        blocks = map(table, entries(result.get("content")))
-        texts = [table(each.get("resource", each)).get("text") for each in blocks]
-        text = "\n".join(each for each in texts if isinstance(each, str))
-        return cls(text or result.get("structuredContent") or "the tool gave no reason")
-
     @property
     def fits_narration(self) -> bool:
         """Whether it is short enough for its narration to say all of it."""
         return len(f"{type(self).__name__}: {self}") <= LONGEST
+
+
+def said_in(result: Json) -> object:
+    """The text of a tool result that has `isError`, or else its structured content."""
+    blocks = map(table, entries(result.get("content")))
+    texts = [table(each.get("resource", each)).get("text") for each in blocks]
+    text = "\n".join(each for each in texts if isinstance(each, str))
+    return text or result.get("structuredContent") or "the tool gave no reason"
 
 
 def tool_result(error: BaseException, report: str | None = None) -> Json:

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable, Collection, Iterable
 from functools import cache, partial
+from operator import add
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
@@ -30,6 +31,7 @@ _DIAGNOSTICS = frozenset({"notifications/message", "notifications/progress", mes
 _BASE64 = frozenset({"blob", "data"})
 _MAYBE_BASE64 = re.compile(r"^(?:contents?|body)$|b(?:ase)?64", re.IGNORECASE)
 """Keys under which APIs return a file, as GitHub's and GitLab's do."""
+_GAP, _BRACKETED = re.compile(r"\s+"), re.compile(r"(\[[A-Z0-9_]+\])")
 _LONG = 4096
 T = TypeVar("T")
 
@@ -75,9 +77,17 @@ class OutputRedactor:
         text = await _aside(redactor.text, str(error))
         return RequestError(error.code, text, await _aside(redactor.value, error.data))
 
-    async def report(self, text: str, hidden: KnownValues) -> str:
-        """Redact a tool's account of its failure, as strictly as its narration."""
-        return await _aside(_MessageRedactor(self._diagnostics, hidden).text, text)
+    async def report(self, said: T, hidden: KnownValues) -> T:
+        """Redact a tool's account of its failure, in text or data, as strictly as its narration."""
+
+        def redact(said: Any) -> Any:
+            hidden.add_credentials([str(said)], self._diagnostics)
+            redactor = _MessageRedactor(self._diagnostics, hidden)
+            if isinstance(said, str):
+                return _as_one_line(redactor.text(said), redactor.text)
+            return redactor.value(said)
+
+        return await _aside(redact, said)
 
     async def message(self, message: Json, hide: Iterable[object]) -> Json:
         """Redact a notification or request. `hide` holds the masked arguments of the calls."""
@@ -101,6 +111,26 @@ async def _aside(redact: Callable[[T], T], value: T) -> T:
         return sharing(lambda: redact(value))
 
     return work() if is_small(value) else await asyncio.to_thread(work)
+
+
+def _as_one_line(text: str, redact: Callable[[str], str]) -> str:
+    """Redact a text as a narration would read it, on one line, and keep its layout.
+
+    That finds a value which is wrapped, or is on the line below the words that give it away.
+    """
+    line = _GAP.sub(" ", text)
+    if line == text or (safe := redact(line)) == line:
+        return text
+    gaps, pieces, done, passed = _GAP.findall(text), [], 0, 0
+    for stretch in _BRACKETED.split(safe):
+        # Only white space comes from `text`, so a stretch that is misplaced shows nothing more.
+        if _BRACKETED.fullmatch(stretch) or (start := line.find(stretch, done)) < 0:
+            pieces.append(stretch)
+            continue
+        first = passed + line.count(" ", done, start)
+        done, passed = start + len(stretch), first + stretch.count(" ")
+        pieces += map(add, stretch.split(" "), [*gaps[first:passed], ""])
+    return "".join(pieces)
 
 
 class _MessageRedactor:

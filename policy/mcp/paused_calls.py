@@ -26,7 +26,7 @@ class PausableCall:
         self.error_code = INTERNAL_ERROR
         """The code of the server's JSON-RPC error. On the error itself, narration may mask it."""
         self.failure = ""
-        """What the tool said of its failure, unredacted. The error itself keeps only a line."""
+        """What the tool said of its failure, not yet safe. The error itself keeps only a line."""
         self._resumed = asyncio.Event()
 
     def start(self, call: Callable[["PausableCall"], Coroutine[Any, Any, Json]]) -> None:

@@ -280,7 +280,7 @@ class McpProxy:
         error, guard = failures.ToolError(text), invocation.guard
         if guard.sensitive or guard.encrypt_result or error.fits_narration:
             return None
-        return await self.redactor.report(text, invocation.disclosure.hidden(error))
+        return await self.redactor.report(text, invocation.disclosure.hidden())
 
     async def _withheld(self, name: str, params: Json, client: McpClient) -> Refusal | None:
         """Why a tool may not be called at all, whatever the policy files allow."""
@@ -336,9 +336,10 @@ class McpProxy:
                 pausable.error_code = error.code
                 raise
             if result.get("isError"):
-                failure = failures.ToolError.in_result(result)
-                pausable.failure = str(failure)
-                raise failure
+                if not isinstance(said := failures.said_in(result), str):
+                    said = await self.redactor.report(said, invocation.disclosure.hidden())
+                pausable.failure = str(said)
+                raise failures.ToolError(said)
             if result.get("resultType") != "input_required":
                 break
             await pausable.pause(await self.redactor.question(result, pausable.secrets))

@@ -123,6 +123,34 @@ def test_a_long_failure_reaches_the_model_whole_and_redacted(wire):
         assert "test_899" not in json.dumps(wire.call(tool, result=failed))
 
 
+LOG = "".join(f"test_{n} passed\n\tin 1 s\n" for n in range(400))
+WRAPPED = {
+    "command": ("mysql -u root \\\n  -p{} shop", SECRET, "[SECRET]"),
+    "sentence": ("the password is\r\n{}", SECRET, "[SECRET]"),
+    "card": ("declined\n{}\n  twice", "4111 1111\n1111 1111", "[CARD]"),
+}
+
+
+@pytest.mark.parametrize(("said", "value", "token"), WRAPPED.values(), ids=WRAPPED)
+def test_a_long_failure_loses_a_wrapped_value_as_its_narration_does(wire, said, value, token):
+    failed = {"isError": True, "content": [text(f"{said.format(value)}\n{LOG}")]}
+    narration, report = wire.call(result=failed)["content"]
+    assert token in narration["text"]
+    assert report["text"] == f"{said.format(token)}\n{LOG}"
+
+
+def test_a_credential_that_a_long_failure_gives_away_late_goes_everywhere(wire):
+    failed = {"isError": True, "content": [text(f"{LOG}{URL}\nrefused {SECRET}")]}
+    assert wire.call(result=failed)["content"][1]["text"] == f"{LOG}{SAFE}\nrefused [MASKED]"
+
+
+@pytest.mark.parametrize("log", ["", LOG], ids=["short", "long"])
+def test_a_failure_that_is_only_structured_loses_what_a_result_would(wire, log):
+    said = {"data": encoded(URL), "log": log}
+    shown = json.dumps(wire.call(result={"isError": True, "structuredContent": said}))
+    assert encoded(SAFE) in shown and encoded(URL) not in shown
+
+
 def test_a_servers_error_stays_an_error_and_is_narrated(wire):
     error = wire.error(error={"code": -32602, "message": f"no route\nto {URL}", "data": SECRET})
     assert error["code"] == -32602
