@@ -21,7 +21,6 @@ from policy.hooks.agents import AGENTS
 from policy.mcp.extra import require_sdk
 from policy.settings.folder import Settings
 from policy.settings.mcp import McpSettings
-from redaction import Redactor
 
 app = typer.Typer()
 
@@ -161,12 +160,13 @@ def _init_gateway(ctx: typer.Context, path: Path) -> None:
 
 def _remember_server(path: Path, command: list[str], cwd: str | None) -> None:
     """So that `deedbook doctor` can probe it. Settings get committed, so never a credential."""
+    from policy.mcp.client_config import may_be_secret
     from policy.mcp.starter_policy import quoted
 
     if "mcp" in read_toml(path):
         context.say(f"kept  [mcp] in {path}")
-    elif Redactor(kinds=["secret"]).find(" ".join(command)):
-        context.say(f"The command holds a credential, so it was left out of {path}.")
+    elif any(may_be_secret(command)):
+        context.say(f"The command may hold a credential, so it was left out of {path}.")
     else:
         place = f"cwd = {quoted(cwd)}\n" if cwd else ""
         with path.open("a", encoding="utf-8") as file:

@@ -9,7 +9,6 @@ import re
 import tomllib
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import msgspec
 
@@ -26,7 +25,15 @@ _CODEX_START = {"required": True, "startup_timeout_sec": 30}
 """Codex begins without a server that is slow to start, and the gateway waits for its slowest."""
 _BARE_REFERENCE = re.compile(r"\$([A-Za-z_]\w*)")
 _SECRET_NAME = re.compile(
-    r"(?i)pass|pwd|pin\b|secret|token|key|auth|cred|header|cookie|dsn|^-[hp]$"
+    r"(?i)pass|pwd|pin\b|secret|token|key|auth|cred|header|cookie|dsn|^-[hkpt]$"
+)
+_LONG_FLAG = re.compile(r"^--[A-Za-z][\w-]*(?:=|$)")
+_HARMLESS = re.compile(
+    r"-[A-Za-z]{0,3}"  # short flags, with no value joined to them
+    r"|(?:~|\.\.?)?/[^=?]*"  # a path
+    r"|[a-z][a-z0-9+.-]*://[^@?#;=\s]*"  # a URL that only names a place
+    r"|(?!-)@?[a-z0-9_./-]*(?:(?:[@:]|==)(?:latest|v?[0-9]+\.[\w.-]+))?"  # a package or an image
+    r"|[A-Za-z][A-Za-z_./-]*"  # a name with no digit
 )
 _PLAIN_VALUE = re.compile(r"(?i)true|false|")
 Scalar = str | int | float | bool
@@ -90,7 +97,6 @@ class ClientConfig:
         self._entries: dict[str, _Entry] = {}
         self.left_out: dict[str, str] = {}
         """The servers that were not taken over, each with the reason."""
-        self._redactor = Redactor(kinds=["secret"])
         self._key, entries = _read(path)
         for given, entry in entries.items():
             if reason := _obstacle(entry):
@@ -142,14 +148,12 @@ class ClientConfig:
             if entry.bearer_token_env_var:
                 self._inherited.add(entry.bearer_token_env_var)
             bearer = {"token_env": entry.bearer_token_env_var} if entry.bearer_token_env_var else {}
-            return {"url": self._word(name, "URL", url, ""), **bearer, "headers": headers}
+            url = self._word(name, "URL", url, *may_be_secret([url]))
+            return {"url": url, **bearer, "headers": headers}
         words = [entry.command, *map(_text, entry.args or ())]
-        secrets = credentials(words, {})
         command = [
-            self._variable(name, f"ARG{place}", word)
-            if any(each in word for each in secrets)
-            else self._word(name, f"ARG{place}", word, words[place - 1] if place else "")
-            for place, word in enumerate(words)
+            self._word(name, f"ARG{place}", words[place], is_secret)
+            for place, is_secret in enumerate(may_be_secret(words))
         ]
         texts = {key: _text(value) for key, value in (entry.env or {}).items() if value is not None}
         env = {k: v if _is_plain(k, v) else self._variable(name, k, v) for k, v in texts.items()}
@@ -159,23 +163,12 @@ class ClientConfig:
             cwd = "."
         if cwd is not None and "$" not in cwd:
             cwd = str(Path(cwd).expanduser().absolute())
-        place = {"cwd": self._word(name, "CWD", cwd, "")} if cwd else {}
+        place = {"cwd": self._word(name, "CWD", cwd, *may_be_secret([cwd]))} if cwd else {}
         return {"command": command, **place, "env": env}
 
-    def _word(self, server: str, label: str, word: str, before: str) -> str:
-        """A word of a command or a URL: as it is, unless it or its flag hints at a key."""
-        follows_flag = before.startswith("-") and "=" not in before and _SECRET_NAME.search(before)
-        key, equals, _ = word.partition("=")
-        url = urlsplit(word) if re.match(r"[\w+.-]+://[^][]*$", word) else None
-        may_be_secret = (
-            (follows_flag and not word.startswith("-"))
-            or (equals and _SECRET_NAME.search(key))
-            or (url and (url.query or "@" in url.netloc))
-            or opaque_words(word)
-            or self._redactor.find(word)
-        )
-        # Only the client knows what its own references mean.
-        return self._variable(server, label, word) if may_be_secret or "$" in word else word
+    def _word(self, server: str, label: str, word: str, is_secret: bool) -> str:
+        """A word as it is, or a variable. Only the client knows what its own references mean."""
+        return self._variable(server, label, word) if is_secret or "$" in word else word
 
     def _passed_on(self, variable: str) -> str:
         """A reference to one of the client's own variables, which need not be set."""
@@ -188,6 +181,29 @@ class ClientConfig:
             name = f"MCP_{name}"
         self.variables[name := _unused(name, set(self.variables), "_")] = value
         return f"${{{name}}}"
+
+
+def may_be_secret(words: list[str]) -> list[bool]:
+    """For each word of a command, whether it may hold a credential, so that no settings get it.
+
+    A password has no shape of its own. So a word must look harmless, and nothing may hint at a key.
+    """
+    redactor, known = Redactor(kinds=["secret"]), credentials(words, {})
+
+    def judge(before: str, word: str) -> bool:
+        follows_flag = before.startswith("-") and "=" not in before and _SECRET_NAME.search(before)
+        key, equals, _ = word.partition("=")
+        value = _LONG_FLAG.sub("", word)
+        return bool(
+            not (_HARMLESS.fullmatch(value) or os.path.lexists(value))
+            or (follows_flag and not word.startswith("-"))
+            or (equals and _SECRET_NAME.search(key))
+            or any(each in word for each in known)
+            or opaque_words(word)
+            or redactor.find(word)
+        )
+
+    return list(map(judge, ["", *words], words))
 
 
 def _read(path: Path) -> tuple[str, dict[str, _Entry]]:

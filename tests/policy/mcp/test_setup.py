@@ -18,23 +18,18 @@ def probed(folder, **settings):
 
 def test_init_exposes_the_read_only_tools_of_every_page_and_no_more(tmp_path):
     odd = 'quo"te'
-    run_here(
-        tmp_path,
-        "init",
-        "--mcp",
-        "--",
-        *UNRULY,
-        "read",
-        "write",
-        "*",
-        "resources/read",
-        odd,
-        "a\nb",
-    )
+    command = (*UNRULY, "read", "write", "*", "resources/read", odd, "a\nb")
+    run_here(tmp_path, "init", "--mcp", "--", *command)
     with Enforcer.open(tmp_path) as enforcer:
         assert [entry.selector for entry in enforcer.rulebook.entries] == ["read", odd]
-        assert probe(tmp_path, enforcer.settings) is None
+    assert probed(tmp_path, command=command) is None
     assert '# match = "write"' in (tmp_path / "policies" / "mcp.toml").read_text()
+
+
+def test_init_remembers_an_ordinary_command_for_the_probe(tmp_path):
+    run_here(tmp_path, "init", "--mcp", "--", *UNRULY, "read", "write")
+    with Enforcer.open(tmp_path) as enforcer:
+        assert probe(tmp_path, enforcer.settings) is None
 
 
 def test_init_keeps_an_existing_policy_and_writes_no_credential(tmp_path):

@@ -7,6 +7,7 @@ import tomllib
 import pytest
 from mcp import StdioServerParameters
 
+from policy.mcp.client_config import ClientConfig
 from tests.policy.mcp.clients import AGENT, Wire, connected, run_here, text_of
 from tests.policy.mcp.gateway.servers import EXPOSE_ALL, listing, tool, write_servers
 from tests.support.command import DEEDBOOK
@@ -61,6 +62,54 @@ def test_a_clients_own_references_are_filled_in_to_ask_the_server(
     done = init(tmp_path, {"servers": {"a": server}})
     assert "2 of its 2 tools" in done.stderr
     assert given in json.loads(done.stdout)["servers"]["deedbook"]["env"].values()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "-e SHOP={}",
+        "--env=SHOP={}",
+        "-u admin:{}",
+        "-k {}",
+        "-t {}",
+        "-p{}",
+        "scott/{}@db",
+        "http://[::1]:1/mcp?k={}",
+        "http://127.0.0.1:1/#{}",
+        "--url=http://127.0.0.1:1/x?k={}",
+        "--url=http://{}@127.0.0.1:1/",
+        "Mixed{}",
+    ],
+)
+def test_a_word_that_is_not_plainly_harmless_stays_out_of_the_settings(tmp_path, words):
+    key, path = password(), tmp_path / "client.json"
+    args = words.format(key).split()
+    path.write_text(json.dumps({"servers": {"a": {"command": "server", "args": args}}}))
+    config = ClientConfig(path)
+    assert key not in config.as_toml()
+    assert list(config.variables.values()) == args[-1:]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "npx -y @scope/server-files@1.2.0 /srv/My_Work ~/notes ./b2",
+        "uvx mcp-server-time==0.6.2 --local-timezone=Europe/Paris --port 8080",
+        "docker run -it --rm -e REGION registry.example/org/server:v1.2 mcp/time:latest",
+        "python3.12 -m my_server.main --url=http://127.0.0.1:1/v1 http://[::1]:1/mcp",
+    ],
+)
+def test_an_ordinary_command_is_copied_as_it_is(tmp_path, line):
+    (program, *args), path = line.split(), tmp_path / "client.json"
+    path.write_text(json.dumps({"servers": {"a": {"command": program, "args": args}}}))
+    assert ClientConfig(path).tables["a"]["command"] == line.split()
+
+
+def test_a_single_servers_command_is_held_to_the_same_rule(tmp_path, server):
+    key = password()
+    command = ["env", f"SHOP={key}", server["command"], *server["args"]]
+    assert "left out" in run_here(tmp_path / "guard", "init", "--mcp", "--", *command).stderr
+    assert key not in (tmp_path / "guard/deedbook.toml").read_text()
 
 
 def test_codexs_file_gives_an_entry_that_codex_waits_for(tmp_path, server, web, monkeypatch):
