@@ -10,6 +10,7 @@ import typer
 from typer.testing import CliRunner
 
 from policy import Enforcer
+from policy.cli.hook import app as hook_app
 from policy.cli.hook import hook
 from policy.cli.hook.plain_flags import read_flags
 from tests.policy.hooks.test_command import AGENT, payload
@@ -35,6 +36,11 @@ def test_a_plain_line_is_read_as_typer_reads_it():
             assert seen.pop() == defaults | given, words
             plain += 1
     assert 20 < plain < 60
+
+
+def test_no_flag_asks_typer_for_what_the_plain_reader_leaves_out():
+    for flag in typer.main.get_group(hook_app).commands["hook"].params:
+        assert not (flag.envvar or flag.callback or flag.required or flag.prompt), flag.name
 
 
 def test_a_plain_line_needs_no_pydantic(tmp_path):
