@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from redaction.field_names import is_telling
+from redaction.field_names import NAME_PARTS, is_telling
 from redaction.finding import WITHHELD, token
 from redaction.words import word_set
 from redaction.work import sharing
@@ -170,9 +170,19 @@ class Copier:
             name = _hashable(self.copy(key))
             if name in copied:  # Two addresses as keys give one token, and neither may be lost.
                 name = f"{name}#{len(copied) + 1}"
-            if key in _HOLDING:  # As in `{"name": "DB_PASSWORD", "value": ...}`.
-                key = next(filter(None, map(mapping.get, _NAMING)), None)
-            copied[name] = self._hidden(key, value) or self.copy(value)
+            # As in `{"name": "DB_PASSWORD", "value": ...}`.
+            if key in _HOLDING:
+                found = (self._hidden(mapping[each], value) for each in _NAMING if each in mapping)
+                hidden = next(filter(None, found), None)
+            else:
+                hidden = self._hidden(key, value)
+            copied[name] = hidden or self.copy(value)
+        if type(parts := copied.get("name")) is dict:
+            copied["name"] = parts | {
+                part: self._hidden("first_name", parts[part]) or parts[part]
+                for part in NAME_PARTS
+                if part in parts
+            }
         return copied
 
     def _hidden(self, key: object, value: object) -> str | None:

@@ -125,6 +125,8 @@ _LOOKS = {
     ),
     "any_name": ("person", rf"{_LETTERS}(?:,? {_LETTERS}){{1,5}}"),
 }
+NAME_PARTS = "first", "middle", "last", "given", "family"
+"""The keys of an object under `name` that make it a person's."""
 WRAPPERS = "S|value|old|new|from|to|before|after|day|month|year"
 """Keys that stand between a personal value and the key that names it."""
 _WRAPS = lazy(WRAPPERS)

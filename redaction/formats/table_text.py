@@ -21,6 +21,7 @@ CROSSING = r"--:? ?[+|] ?:?--|─┼─|━╇━"
 """An expression for where a ruled line crosses the bar between two columns."""
 
 _BARS = "|│┃"
+_COPY = ") FROM stdin;"
 _RULED = lazy(CROSSING)
 _LINE = lazy(rf"([^\n]{{0,{2 * REACH}}}+)(?:\n|\Z)")
 _LINE_IN_STRING = lazy(r'((?:[^"\\\n]++|\\[^n\n])*+)(?:\\n|(?="))')
@@ -75,7 +76,7 @@ class Table(NamedTuple):
                 if end == len(text) and not text.endswith("\n"):  # The rest may be yet to come.
                     break
                 return
-            if "|" in self.separator and _RULED.search(line):
+            if ("|" in self.separator and _RULED.search(line)) or _COPY in line:
                 return
             # Tables never overlap, so the time stays linear.
             if self.quoted and not regular and _headed(line, above):
@@ -164,7 +165,7 @@ def _headings(line: str) -> Table | None:
 
 def _headed(line: str, above: str) -> Table | None:
     """As `_headings`, but a line is one more row if the line above is as wide."""
-    if (table := _headings(line)) is None or above.rstrip().endswith(" FROM stdin;"):
+    if (table := _headings(line)) is None or _COPY in above:
         return None
     cells = table._cells(above)[0]
     is_row = len(cells) == len(table.headings) and not _is_title(cells)

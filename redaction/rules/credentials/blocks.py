@@ -16,7 +16,7 @@ _REST_OF_STRING = lazy(r'(?:[^"\\\n]++|\\.)*+(?="[ \t]*(?:[]},\r\n]|\Z))')
 _CHOSEN = lazy(r"(?=.*[0-9])[A-Za-z0-9!@#%&*]{6,64}")
 _CONTINUED = lazy(r"(?:\S*\\\r?\n[ \t]*)+[^\s\\]*")
 _NEXT_ARGUMENT = lazy(r"""(?m)["']?+(?![-$])([^\s"',]++)["']?(?:,| \\)?\r?$""")
-_NEXT_STRING = lazy(rf"""(?m){STRING_PREFIX}?["']([\w+/=.-]++)["']\r?$""")
+_NEXT_STRING = lazy(rf"""(?m){STRING_PREFIX}?["']([\w+/=.!@#%&*-]++)["']\r?$""")
 _FIRST_ITEM = lazy(rf"(?m){_ITEM_START}({_ITEM})")
 _ITEMS = lazy(rf"(?m){_ITEM_START}({_ITEM}(?:[\"']?,?\r?\n{_ITEM_START}{_ITEM})*)")
 
@@ -59,8 +59,12 @@ def _wrapped(text: str, name: Name, position: int) -> Iterator[Span]:
         return
     value = (_NEXT_ARGUMENT if is_flag else _NEXT_STRING).match(text, position)
     level = name.level if is_flag else Secrecy.LIKELY  # Code wraps its messages and patterns too.
-    if value and is_secret(level, value[1]):
+    if value and (is_secret(level, value[1]) or _is_chosen(value[1])):
         yield value.span(1)
+
+
+def _is_chosen(value: str) -> bool:
+    return _CHOSEN.fullmatch(value) is not None and any(map(str.islower, value))
 
 
 def _next_item(text: str, start: int, end: int) -> Iterator[Span]:

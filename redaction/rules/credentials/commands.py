@@ -9,13 +9,17 @@ from redaction.rule import Name, Rule, Span
 from redaction.rules.context import before
 from redaction.rules.credentials import extents
 from redaction.rules.credentials.prose import is_prose
+from redaction.values import is_placeholder
 from redaction.words import word_set
 from redaction.work import spend
 
 _SQL = lazy(r"(?i)\b(?:create|alter|grant|user|role|connect)\b|['\"`] *\Z")
 _ABOUT_FLAGS = word_set("option options flag argument parameter commands specified")
+_PASSWORD_OPTIONS = word_set("expire history reuse require default")  # MySQL's.
 _CONJUNCTION = lazy(r"(?:et|y|ni|och|und|ou|oder) -|\[\w+\]<")
 _WORDING = lazy(r"[^\W\d]+:\s|[a-z]{1,3} [^\W\d]")
+_FLAG_LIST = lazy(r"\s+(?:-\w, )?")
+_DESCRIPTION = lazy(r"[A-Za-z][a-z]* [a-z]")
 _ECHO = lazy(r"(?a)\becho (?:-n )?")
 _ARGUMENTS = r"(?: [^\s|;&]+)*? +"
 _NAMED = rf"[\w./:-]*?(?P<value>{NAME} +)"
@@ -89,6 +93,12 @@ def _quoted_password(text: str, lead: int, position: int) -> Iterator[Span]:
         yield from _password(text, lead, position)
 
 
+def _role_password(text: str, start: int, end: int) -> Iterator[Span]:
+    """Without its quotes the statement fails, and so it turns up in logs and questions."""
+    if text[start:end].lower() not in _PASSWORD_OPTIONS and not is_placeholder(text[start:end]):
+        yield start, end
+
+
 def _user_and_password(text: str, start: int, end: int) -> Iterator[Span]:
     first, last = _value(text, end)
     user, colon, password = text[first:last].partition(":")
@@ -104,12 +114,20 @@ def _is_removed_line(text: str, name: Name, position: int) -> bool:
     return opens_line and _WORDING.match(text, position) is not None
 
 
+def _is_described(text: str, name: Name, position: int) -> bool:
+    """A program's help lists its flags in one column, and says what they do in another."""
+    listed = text.endswith("  ", 0, position) and _FLAG_LIST.fullmatch(before(text, name.start, 40))
+    return bool(listed and _DESCRIPTION.match(text, position))
+
+
 def _after_name(text: str, name: Name, position: int) -> Iterator[Span]:
     start, end = _value(text, position)
     value = text[start:end]
     if text[position : position + 1] in "-=|<>" or not is_secret(name.level, value):
         return
     if value in ("\\", ":=") or _is_removed_line(text, name, position):
+        return
+    if start == position and _is_described(text, name, position):
         return
     metavar = value.isupper() and secrecy(value)
     if start == position and (value.rstrip(".") in _ABOUT_FLAGS or _CONJUNCTION.match(text, start)):
@@ -125,6 +143,14 @@ RULES = (
     ),
     *(Rule(name, "secret", "high", lead, _password) for name, lead in _LEADS.items()),
     *(Rule(name, "secret", "high", lead, _quoted_password) for name, lead in _QUOTED_LEADS.items()),
+    Rule(
+        "sql-password",
+        "secret",
+        "high",
+        r"(?i:\b(?:create|alter) (?:user|role) \S+ (?:[a-z]+ ){0,6}password )"
+        r"(?P<value>[A-Za-z][^\s;('\"]*)(?:;| [A-Z]{5})",
+        _role_password,
+    ),
     Rule(
         "curl-password",
         "secret",

@@ -29,7 +29,8 @@ _AFTER_NAME = lazy(r"""(?:["'][\])]?|</\w+>)?,?(?: \{|:(?=\r?\n))?""")
 # A field's name with its sign, or else a part of some other field's value.
 _PART = lazy(
     r"""(?P<line>\r?\n[ \t]*+(?:[~+] |- (?=\w+ += ))?)|<(?P<tag>\w+)>"""
-    r"""|["']?(?P<field>\w++)["']?[ \t]*+[:=][ \t]*+|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
+    r"""|(?P<quote>["']?)(?P<field>\w++)(?P=quote)[ \t]*+[:=][ \t]*+"""
+    r"""|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
     r"""|(?P<opens>[{(\[])|(?P<closes>[})\]]|/>)|\w++|[^\n]"""
 )
 _IS_NAMING = lazy(rf"(?i:parameter)?{_NAMING}")

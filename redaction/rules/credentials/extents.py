@@ -20,7 +20,7 @@ _OPENING = lazy(
     rf"(?:(?:Secret(?:Str|Bytes)?|Some)\()?{STRING_PREFIX}?(\\{{0,63}})(\"\"\"|'''|[\"'`“‘])"
 )
 _CLOSERS = {"“": "[“”]", "‘": "[‘’]"}
-_WORD = lazy(r"[^\s，。；]+(?:(?<=[^\\]\\) [^\s，。；]+)*")  # A shell escapes a space.
+_WORD = lazy(r"[^\s\x1b，。；]+(?:(?<=[^\\]\\) [^\s\x1b，。；]+)*")  # A shell escapes a space.
 _SIMPLE = lazy(r"[\w.:=+/-]{1,64}+(?!\S)")  # It has no mark that could end it sooner.
 _TEMPLATE = lazy(
     r"(?:\[SECRET\]|\$?\{\{[^\n]{0,200}?\}\}|<[A-Za-z][A-Za-z_ .-]{0,60}>"
@@ -34,6 +34,7 @@ _AFTER_STRING = lazy(r"\+ ?[A-Za-z_][\w.]{0,24}[ +(),;]|\. |\.format\(")
 _STATEMENT_ENDS = lazy(r"\)*[:;,]?| \+(?: [A-Za-z_][\w.()]{0,64};?)?")
 _CODE_SPAN_ENDS = lazy(r"(?<=\w)(?:``[.,:;)]{0,2}|`[.,:;)]{1,2})\Z")  # As in Markdown.
 _URL = lazy(r"""(?:\w+:/)?/[^\s"]*""")
+_ESCAPED_END = lazy(r'\\{1,48}+[nr"]')
 _METHOD = lazy(r"^[A-Z]{3,7} (?=/|http)")
 _QUOTED_CELL = lazy(r'"[^"]*+"')
 _ITEM = lazy(r"[\[(,] ?")
@@ -118,19 +119,29 @@ def bare(text: str, start: int, in_query: bool = False) -> Span:
     # The word is read a little at a time: it may hold thousands of pairs.
     end, size = start, 128
     while word := _WORD.match(text, end, end + size):
-        if found := stop.search(text, max(start, end - 48), word.end()):
-            end = found.start()
+        found = stop.search(text, max(start, end - 48), word.end())
+        end, size = found.start() if found else word.end(), REACH
+        sooner = _enclosing_end(text, start, (word.start(), end), in_query)
+        if found or sooner < end:
+            end = sooner
             break
-        end, size = word.end(), REACH
     value = text[start:end]
-    for separator in ",;|":
-        if separator in value[:-1] and _is_in_row(text, start, separator, in_query):
-            value = value.partition(separator)[0]
-    if "\\" in value and (is_enclosed(text, start, '"') or is_enclosed(text, start, "'")):
-        value = re.split(r"\\+[nr\"]", value)[0]
     if "`" in value and (span := _CODE_SPAN_ENDS.search(value)) and "`" in before(text, start, 80):
         value = value[: span.start()]
     return start, start + len(_trimmed(value))
+
+
+def _enclosing_end(text: str, start: int, part: Span, in_query: bool) -> int:
+    """How far `part` of the value at `start` goes, before its line in a string or its cell ends."""
+    first, end = part
+    escape = _ESCAPED_END.search(text, max(start, first - 48), end)
+    if escape and (is_enclosed(text, start, '"') or is_enclosed(text, start, "'")):
+        end = escape.start()
+    for separator in ",;|":
+        found = text.find(separator, first, end - 1)
+        if found >= 0 and _is_in_row(text, start, separator, in_query):
+            end = found
+    return end
 
 
 def _is_in_row(text: str, start: int, separator: str, in_query: bool) -> bool:

@@ -39,6 +39,7 @@ from redaction.rules.credentials import (
     extents,
     markup,
     mentions,
+    nested,
 )
 from redaction.words import word_set
 from redaction.work import spend
@@ -129,7 +130,8 @@ def _without(rows: list[tuple[str, str]]) -> Rewritten:
 
 @functools.cache
 def _named_rules() -> NamedRules:
-    return NamedRules(enumerate((*assignments.RULES, *blocks.RULES, *markup.RULES, *entries.RULES)))
+    rules = *assignments.RULES, *blocks.RULES, *nested.RULES, *markup.RULES, *entries.RULES
+    return NamedRules(enumerate(rules))
 
 
 def _by_name(text: str) -> list[Hit]:
@@ -225,14 +227,14 @@ def _after_other(text: str, start: int, _: int) -> Iterable[Span]:
 
 _NEXT = r"\r?\n(?:[^\s]| *[\d*#/])"
 _NAMED_TAIL = (
-    rf"""(?:["']? ?[:=] ?[\[{{(]?|>|</\w+>|"(?: \{{)?){_NEXT}"""
-    rf"""|["']?,?{_NEXT}[^\n]*(?:[:=]| # )|["']?(?:,|: ?[\[{{]?)?\r?\n [^\n]*\n[+-]"""
+    rf"""(?:["']? ?[:=] ?[\[{{(]?|>|</\w+>|"| \\){_NEXT}|" \{{\r?\n"""
+    rf"""|["']?,?{_NEXT}[^\n]*(?:[:=]| # )|["']?(?:,|: ?[\[{{]?| \\)?\r?\n [^\n]*\n[+-]"""
     r"|: [|>][+-]?\d? *\r?\n"
 )
 _OTHER_HEADS = (
     rf"[Bb]earer{_NEXT}|\bA[KS]IA[A-Z0-9]{{16}}\b[^\n]*\n"
     r"|\blogin \S+\r?\n[^\n]*password |\bUSER \S+\r?\n[^\n]*PASS "
-    r"|\bdata:\r?\n[^\n]*: [A-Za-z0-9+/]{6,}=*\r?(?m:$)"
+    r"|\bdata:\r?\n[^\n]*: [A-Za-z0-9+/]{6,}=*\r?(?m:$)|\bstringData:\r?\n"
 )
 _continued = from_stem(functools.partial(_after_name, read=_by_other_rules), Secrecy.CERTAIN)
 RULES = (

@@ -10,6 +10,7 @@ from redaction.lazy_patterns import lazy
 from redaction.rule import Rule, Span
 from redaction.rules.context import before, label
 from redaction.rules.credentials import extents
+from redaction.rules.credentials.nested_yaml import values_below
 from redaction.rules.credentials.prose import is_prose
 from redaction.values import is_placeholder, is_uuid, looks_random
 from redaction.words import alternatives, word_set
@@ -99,6 +100,12 @@ def _in_manifest(text: str, start: int, end: int) -> Iterator[Span]:
         yield start, end
 
 
+def _as_written(text: str, start: int, _: int) -> Iterator[Span]:
+    """Under `stringData` it holds its values as they are."""
+    if not (lead := before(text, start, 64)).strip():
+        yield from values_below(text, start + len("stringData:"), len(lead))
+
+
 def _as_text(encoded: str) -> str:
     """What base64 stands for, if that is plain text."""
     encoded = encoded.rstrip("=")
@@ -176,6 +183,9 @@ RULES = (
         r"[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/][A-Za-z0-9+/=]|==))\r?$",
         _in_manifest,
         trigger=r"(?m)^ +[\w.-]+: [A-Za-z0-9+/]{6,}=*\r?$",
+    ),
+    Rule(
+        "kubernetes-secret", "secret", "high", r"\bstringData:\r?\n", _as_written, reads_ahead=True
     ),
     Rule("basic-auth", "secret", "high", r"\bBasic (?P<value>[A-Za-z0-9+/]{8,}=*)", _basic),
     Rule(

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from redaction.field_names import Secrecy, secrecy
 from redaction.lazy_patterns import lazy
-from redaction.rule import REACH, Span
+from redaction.rule import LINES_AHEAD, REACH, Name, Span, named
 from redaction.rules.context import line_end
-from redaction.values import is_nested_secret
+from redaction.values import is_nested_secret, looks_random
 from redaction.work import spend
 
 _DEEPEST = 8
@@ -16,10 +16,14 @@ _JSON = lazy(
 )
 # Each of these is judged as a value of the name would be, so `Bearer` stays.
 _STRINGS = lazy(r"""\[(?:\\*["'][^"'\\\n]*+\\*["'](?:, ?)?)++\]""")
+_FORMAT_FIELD = lazy(r"\{[0-9]{1,2}\}")
+_CHOSEN = lazy(r"(?=\D*\d)(?=.*[a-z])[\w!@#$%^&*+-]{6,}")
 _PART = lazy(
-    r"""(?P<opens>[{[])|(?P<closes>[]}])|(?P<key>[A-Za-z_]\w*+|'[^'\\]*+'|"[^"\\]*+") ?(?::|=>)"""
-    r"""|[bu]?'(?P<single>(?:[^'\\]|\\.)*+)'|[bu]?"(?P<double>(?:[^"\\]|\\.)*+)"|(?P<number>-?[0-9][0-9.]*+)"""
-    r"""|[ ,]++|True|False|None|true|false|null|nil"""
+    r"""(?P<opens>[{[])|(?P<closes>[]}])"""
+    r"""|(?P<key>[A-Za-z_]\w*+|'[^'\\\n]*+'|"[^"\\\n]*+") ?(?::|=>)"""
+    r"""|[bu]?'(?P<single>(?:[^'\\\n]|\\.)*+)'"""
+    r"""|[bu]?"(?P<double>(?:[^"\\\n]|\\.)*+)"|(?P<number>-?[0-9][0-9.]*+)"""
+    r"""|[\s,]++|True|False|None|true|false|null|nil"""
 )
 
 
@@ -31,17 +35,32 @@ def secrets(text: str, first: int, last: int, position: int) -> list[Span]:
     opening = _OPENING.match(text, position)
     if opening is None or text[first - 1 : first] == "/" or _STRINGS.match(text, opening.end()):
         return []
+    if _FORMAT_FIELD.match(text, opening.end()):
+        return []
     start, sign = opening.end(), text[last:position].lstrip("\\")
     if sign.startswith('"') and sign.endswith(":") and _JSON.match(text, start):
         return [(start, start + 1)]
     if sign.startswith(("'", '"')) or secrecy(text[first:last]) is Secrecy.PASSWORD:
-        return list(_literals(text, start))
+        return list(_literals(text, start, line_end(text, start, REACH)))
     return []
 
 
-def _literals(text: str, position: int) -> Iterator[Span]:
-    """The strings and numbers on one line of a repr, as long as it holds nothing but data."""
-    end, depth, key = line_end(text, position, REACH), 0, ""
+def _wrapped(text: str, name: Name, opening: int) -> Iterator[Span]:
+    """A repr that goes on over several lines, as `pprint`, Rich and Node print a long one.
+
+    Code lays out a field's settings in the same way, so a value must also look like a secret.
+    """
+    if text[name.end] != "'" and name.level is not Secrecy.PASSWORD:
+        return
+    lines = text[opening : opening + REACH].split("\n", LINES_AHEAD + 1)[: LINES_AHEAD + 1]
+    for start, end in _literals(text, opening, opening + len("\n".join(lines))):
+        if _CHOSEN.fullmatch(text, start, end) or looks_random(text[start:end], 10):
+            yield start, end
+
+
+def _literals(text: str, position: int, end: int) -> Iterator[Span]:
+    """The strings and numbers of a repr, as long as it holds nothing but data."""
+    depth, key = 0, ""
     while part := _PART.match(text, position, end):
         position, kind = part.end(), part.lastgroup
         spend(1)
@@ -53,3 +72,7 @@ def _literals(text: str, position: int) -> Iterator[Span]:
             key = part[kind].strip("'\"")
         elif kind and is_nested_secret(key, part[kind]):
             yield part.span(kind)
+
+
+_LEFT_OPEN = r"(?P<value>'?: )[{\[][^\n{}\[\]]*\n"
+RULES = (named(_LEFT_OPEN, _wrapped, Secrecy.CERTAIN, reads_ahead=True),)

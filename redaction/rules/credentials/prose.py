@@ -54,6 +54,11 @@ _FAILED = lazy(
 )
 # No sentence opens with several words run together, but a password may be just that.
 _RUN_TOGETHER = lazy(r"[A-Za-z]*(?:[a-z]{2}[A-Z][a-z]{3}|-[A-Za-z]+-)|[A-Za-z]{15}")
+# Chinese and Japanese have no spaces, so a remark is one word, with at most a small number in it.
+_UNSPACED_REMARK = lazy(
+    r"(?=.*[至少需必须須请請不错錯误誤无無长長以上字位])(?:(?:[0-9]{1,2}(?:[-~][0-9]{1,2})?)?"
+    r"[\u3001-\u30ff\u4e00-\u9fff]++){1,8}"
+)
 _CAUSE = lazy(r"(?:[a-z][a-z/]{1,24}:?|[45]\d\d) ([A-Za-z]+\b(?![=:])|[/\"])")
 
 
@@ -67,6 +72,8 @@ def is_prose(text: str, start: int, end: int, level: Secrecy) -> bool:
     """Whether the value starts a remark: `password: must be longer`, `token: is invalid`."""
     word = text[start : min(end, start + 32)].rstrip(".:!")
     if word.lower().strip("()[]") in _REMARKS or word.startswith("https://"):
+        return True
+    if not word.isascii() and _UNSPACED_REMARK.fullmatch(text, start, end):
         return True
     if word.lower() in _SUBJECTS:
         return level is not Secrecy.PASSWORD or bool(_PREDICATE.match(text, start + len(word)))

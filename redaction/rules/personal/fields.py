@@ -1,10 +1,11 @@
 """Names, dates of birth, addresses and account numbers that their label gives away in text."""
 
+import functools
 from collections.abc import Iterator
 
-from redaction.field_names import PARTICLES, WRAPPERS, kind_under
+from redaction.field_names import NAME_PARTS, PARTICLES, WRAPPERS, kind_under
 from redaction.lazy_patterns import lazy
-from redaction.rule import Confirm, Rule, Span
+from redaction.rule import LINES_BACK, Confirm, Rule, Span
 from redaction.rules.context import backwards, before
 
 LABELS = {
@@ -63,6 +64,17 @@ _IN_CODE = lazy(r"^[\s\d+→-]*(?:(?:const|let|var|assert|return|expect)\b|>>>|[
 _IN_QUERY = lazy(r"""[\w%+.'-]+(?=&|\s|"|$)""")
 _TYPE = lazy(
     r"String|Text|Any|None|Optional|Required|Unknown|(?!Mac)[A-Z][a-z]*[a-z]{2}[A-Z]\w*|[A-Z]"
+)
+_FLAG = lazy(r"[\w-]+")
+_ARGUMENT = lazy(r"""(\\*["'])([^"'\\\n]{1,200})\1|\w[\w'./-]*+(?<!['.])(?! name\b)""")
+_PARTS = "|".join(NAME_PARTS)
+_NAME_OPENS = lazy(
+    r"""\bname\\*["']?(?:(?:: ?|=)\{\s*|:\r?\n +)"""
+    r"""(?:\\*["']?title\\*["']?: ?[\w.\\"']+,?\s*)?\\*["']?\Z"""
+)
+_NAME_PART = lazy(
+    rf"""(?:,? ?(?:\r?\n +)?\\*["']?)?(?:{_PARTS})\\*["']?: ?"""
+    rf"""(?:(\\*["'])([^"\\\n]{{0,80}}?)\1(?![^\W\d])|({_SURNAME}(?: {_SURNAME}){{0,2}}))"""
 )
 
 
@@ -125,7 +137,49 @@ def _within(kind: str, text: str, name: str, position: int) -> Iterator[Span]:
             yield part.span(part.lastindex or 0)
 
 
+def _after_flag(kind: str, text: str, start: int, position: int) -> Iterator[Span]:
+    """A usage line has a word in capitals there, or a description."""
+    name, value = _FLAG.match(text, start), _ARGUMENT.match(text, position)
+    if name and value:
+        span = value.span(value.lastindex or 0)
+        word = text[slice(*span)]
+        is_name = word[0].isupper() and not word.isupper() and not _TYPE.fullmatch(word)
+        if (is_name or kind != "person") and kind_under(name[0], word) == kind:
+            yield span
+
+
+def _name_in_parts(text: str, start: int, _: int) -> Iterator[Span]:
+    """`first` and `last` could be anything's, except in an object that is itself a name."""
+    above = text[max(start - 200, 0) : start].split("\n")[-LINES_BACK - 1 :]
+    if not _NAME_OPENS.search("\n".join(above)):
+        return
+    for _part in NAME_PARTS:
+        if not (part := _NAME_PART.match(text, start)):
+            return
+        if kind_under("first_name", part[part.lastindex or 0]):
+            yield part.span(part.lastindex or 0)
+        start = part.end()
+
+
 RULES = (
+    *(
+        Rule(
+            f"labelled-{kind.replace('_', '-')}",
+            kind,
+            "medium",
+            rf"""--(?i:{labels})(?:[ =]|\\*["'], ?)""",
+            functools.partial(_after_flag, kind),
+        )
+        for kind, labels in LABELS.items()
+    ),
+    Rule(
+        "labelled-person",
+        "person",
+        "medium",
+        rf"""\b(?P<value>{_PARTS})\\*["']?: ?(?:\\*["']|[^\s\x21-\x40\x5b-\x7e])""",
+        _name_in_parts,
+        reads_ahead=True,
+    ),
     *(
         Rule(
             f"labelled-{kind.replace('_', '-')}",

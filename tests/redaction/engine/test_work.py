@@ -12,7 +12,7 @@ from redaction.engine.re2_binding import Expression
 from redaction.engine.scanner import triggers
 from redaction.known_values import KnownValues
 from redaction.rules import RULES
-from redaction.rules.credentials import private_keys
+from redaction.rules.credentials import extents, private_keys
 from redaction.work import SHARED, spend
 from tests.redaction.marked import REDACTOR, filled
 
@@ -163,3 +163,23 @@ def test_what_follows_a_name_is_not_read_over_any_number_of_other_names(unit):
         for end in ends if "pass" in source else ():
             data = (unit * 200 + end).encode()
             assert all(b - a < 400 for a, b in expression.spans(data, [(0, len(data))])), source
+
+
+@pytest.mark.parametrize("unit", [r"\"password\":\n", ",/?token=a,b"])
+def test_a_value_that_ends_early_in_a_long_word_does_not_read_the_rest(unit, monkeypatch):
+    word, read = extents._WORD, []
+
+    class Counted:
+        def match(self, text, start, end):
+            read.append(min(end, len(text)) - start)
+            return word.match(text, start, end)
+
+    monkeypatch.setattr(extents, "_WORD", Counted())
+    list(REDACTOR.stream([f'"{unit * 500}"']))
+    assert 500 < sum(read) < 500 * 1000
+
+
+def test_the_rows_of_one_dump_are_not_read_for_every_dump_above_them():
+    unit = "COPY t (a, password) FROM stdin;\na\t\t"
+    small, large = (calls_in(lambda n=n: list(REDACTOR.stream([unit * n]))) for n in (100, 400))
+    assert large < 5 * small

@@ -32,6 +32,9 @@ SPANNING = [
     "secrets:\n  - «{a30}»\nport: 5",
     '{\n  "password": {\n    "old": "«abc»",\n    "new": "«def»"\n  },\n  "port": 5\n}',
     "kind: Secret\ndata:\n  one: «c2hvcC1hZG1pbg==»\n  two: «bGV0bWVpbi1ub3c=»\ntype: Opaque",
+    "kind: Secret\nstringData:\n  db: «letmein»\ntype: Opaque",
+    "login \\\n  --password \\\n  «hunter2» \\\n  --verbose",
+    "{\n  'password': {\n    'old': '«hunter2»',\n    'new': '«hunter3»'\n  },\n  'n': 'http80'",
     "Authorization: Bearer\n  «{a30}»",
     "machine example.org\nlogin jo\npassword «letmein»",
     "curl https://example.org \\\n  -u jo:«letmein»",
@@ -55,6 +58,13 @@ MARGINS = {
     "quoted": lambda n: "> ",
 }
 GOES = [
+    ' variable "password" {\n   type = any\n   n = 1\n-  default = "«a1»"\n+  default = "«b2»"',
+    ' SECRET_KEY = (\n-    "«hunter2»"\n+    "«Hunter3!»"\n )',
+    "\x1b[32m+password=«hunter2»\x1b[m\n",
+    '[{"name":"password","url":"https://x.test","value":"«abc»"},{"name":"port","value":"stays"}]',
+    "CREATE USER bob WITH PASSWORD «blue_whale»;",
+    "Server=db;Password={«48151»};",
+    "密码：«默认为abc123»",
     "passwords:\n  - «hunter2»\nport: 5",
     "credentials:\n  # ours\n  shop:\n    - «letmein»\n    - pin: «1234»\n      name: till",
     "INSERT INTO u (note, password) VALUES ('insert into x (', '«hunter2»')",
@@ -143,6 +153,11 @@ GOES = [
     "パスワードは«Tiger2024»です",
 ]
 STAYS = [
+    "ALTER USER bob PASSWORD EXPIRE; ALTER ROLE al WITH PASSWORD NULL;",
+    'Format("Server={0};Password={2};Pwd={12};", parts)',
+    "密码：至少8个字符",
+    "  -w, --no-password        never prompt for one\n  -W, --password           force a prompt",
+    "'password': {\n    'min_length': 8,\n    'style': 'masked'\n}",
     "secret:\n  secretName: shop-tls\n  defaultMode: 420\n  items:\n    - key: crt\n      path: a",
     "secrets:\n  db:\n    external: true\n  mail: ${{ secrets.MAIL }}",
     "password:\n  type: string\n  minLength: 8\n  description: What the user chose",

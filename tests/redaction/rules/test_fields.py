@@ -27,6 +27,11 @@ GOES = {
         "INSERT INTO p (id, dob) VALUES (1, '«1990-04-01»'), (2, NULL);",
     ],
     "person": [
+        "add --first-name «Jo» --last-name=«Roe» --verbose",
+        "['add', '--last-name', '«Roe»']",
+        '{"name": {"title": "Ms", "first": "«Jo»", "last": "«Roe»"}, "last": "Friday"}',
+        "name:\n  first: «Jo»\n  middle: «Ann»\n  last: «van Roe»\nplan: Gold",
+        "{\n  name: {\n    given: '«Jo»',\n    family: '«Roe»'\n  }\n}",
         '{"last_name": "«van der Berg»", "plan": "pro"}',
         "First name: «Zoë»",
         "/signup?first_name=«jo»&plan=pro",
@@ -62,6 +67,8 @@ GOES = {
     ],
 }
 STAYS = [
+    "usage: add [--last-name LAST_NAME] [--dob DATE]\n  --last-name Last name of the user",
+    '{"days": {"first": "Monday", "last": "Friday"}}',
     "last_name = user.last_name",
     'const jo = { firstName: "Jo" };',
     "last_name = Column(String)",
@@ -139,3 +146,15 @@ def test_a_heading_hides_its_column():
         rows[0],
         "[PERSON],[BIRTH_DATE],[ADDRESS],[BANK_ACCOUNT],pro\n",
     ]
+
+
+def test_a_name_in_parts_goes_from_data():
+    data = {"name": {"first": "Jo", "last": "Roe", "n": 2}, "days": {"first": "Monday"}}
+    assert REDACTOR.redact_data(data) == data | {
+        "name": {"first": "[PERSON]", "last": "[PERSON]", "n": 2}
+    }
+
+
+def test_any_field_of_an_entry_may_name_its_value():
+    entry = {"name": "Mail", "key": "SMTP_PASSWORD", "value": "letmein"}
+    assert REDACTOR.redact_data(entry) == entry | {"value": "[SECRET]"}
