@@ -137,7 +137,7 @@ class Fitter:
         """Pass over a part with no hit, if it is whole lines and nothing in it can matter."""
         if self._in_json or self._reader.for_key or not lines.endswith("\n"):
             return False
-        self._unmarked = self._unmarked and not _MARK.search(lines)
+        self._unmarked = self._unmarked and '"' not in lines and "[" not in lines
         self._behind = (self._behind + lines[-_BEHIND:])[-_BEHIND:]
         return True
 

@@ -120,7 +120,7 @@ RULES = (
             (rf"(?:{CROSSING})[^\n]*\n", _drawn, CROSSING),
             (_COPY, _copied, r"\) FROM stdin;"),
             (
-                rf"(?P<value>(?i:(?:{names})(?:[ _]?(?:number|no)|\d)?)){_AFTER_HEADING}",
+                rf"(?P<value>(?i:(?:{names})\w*(?: number| no)?)){_AFTER_HEADING}",
                 _separated,
                 None,
             ),

@@ -169,6 +169,7 @@ RULES = (
             "medium",
             rf"""--(?i:{labels})(?:[ =]|\\*["'], ?)""",
             functools.partial(_after_flag, kind),
+            trigger=rf"""(?i:{labels})\\*(?:[ =]|["'],)""",  # Its anchors are those of a label.
         )
         for kind, labels in LABELS.items()
     ),
@@ -176,7 +177,7 @@ RULES = (
         "labelled-person",
         "person",
         "medium",
-        rf"""\b(?P<value>{_PARTS})\\*["']?: ?(?:\\*["']|[^\s\x21-\x40\x5b-\x7e])""",
+        rf"""(?P<value>{_PARTS})(?::|["']:|\\+["']:) ?(?:\\*["']|[^\s\x21-\x40\x5b-\x7e])""",
         _name_in_parts,
         reads_ahead=True,
     ),
