@@ -8,6 +8,7 @@ order, so two processes cannot wait for each other.
 import _thread
 import queue
 import sys
+from collections import deque
 from collections.abc import Callable, Collection
 from contextvars import Context
 from copy import copy
@@ -30,12 +31,18 @@ class StoreJob(Generic[T]):
     """Work that is committed once, however often it is submitted.
 
     `work` is run again if a fault in another job rolls the transaction back. `locks` names all
-    that it reads in order to change.
+    that it reads in order to change. If an outage stops it before its commit and `is_owed` says
+    so, it fails for whoever waits, and its work goes into a later transaction.
     """
 
-    def __init__(self, work: Callable[[StateTransaction], T], locks: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        work: Callable[[StateTransaction], T],
+        locks: Collection[str] = (),
+        is_owed: Callable[[], bool] | None = None,
+    ) -> None:
         self.work: Callable[[StateTransaction], T] | None = work
-        self.locks = locks
+        self.locks, self.is_owed = locks, is_owed
         self.done = False
         self.result: T | None = None
         self.error: BaseException | None = None
@@ -63,6 +70,7 @@ class SharedCommits(ForkAware):
     def after_fork_in_child(self) -> None:
         """Forget the parent's thread and its jobs."""
         self._waiting: queue.SimpleQueue[StoreJob[Any]] = queue.SimpleQueue()
+        self._owed: deque[StoreJob[Any]] = deque()
         self._serving = _thread.allocate_lock()
         self._server: int | None = None
 
@@ -114,27 +122,33 @@ class SharedCommits(ForkAware):
         batch = [self._waiting.get(timeout=patience)]
         while len(batch) < _LARGEST_BATCH and not self._waiting.empty():
             batch.append(self._waiting.get())
+        if self._owed:
+            batch[:0] = [self._owed.popleft() for _ in range(min(len(self._owed), _LARGEST_BATCH))]
         return batch
 
     def _commit(self, batch: list[StoreJob[Any]]) -> None:
         works = {job: job.work for job in batch if job.work is not None}
         if not works:
             return
-        working, locks = False, {name for job in works for name in job.locks}
+        working = committing = False
+        locks = {name for job in works for name in job.locks}
         try:
             with self._store.transaction(durable=True, prompt=True) as connection:
                 self._store.lock(connection, list(locks))
                 working, state = True, StateTransaction(connection, self._clock, locks)
                 results = [work(state) for work in works.values()]
                 state.write()
-                working = False
+                working, committing = False, True
         except BaseException as error:
-            working = working and not isinstance(error, StoreUnavailable)
-            for job in works:
-                if working and len(works) > 1:  # nothing is committed, and only one is at fault
+            is_outage = isinstance(error, StoreUnavailable)
+            for job, work in works.items():
+                if working and not is_outage and len(works) > 1:  # only one is at fault
                     self._commit([job])
-                else:
-                    job.finish(None, copy(error) if len(works) > 1 else error)
+                    continue
+                # A commit that was cut off may have happened, so it must not be repeated.
+                if is_outage and not committing and job.is_owed and job.is_owed():
+                    self._owed.append(StoreJob(work, job.locks, job.is_owed))
+                job.finish(None, copy(error) if len(works) > 1 else error)
         else:
             for job, result in zip(works, results, strict=True):
                 job.finish(result, None)

@@ -122,7 +122,7 @@ class Reservation:
             if not taking.done or _has_taken(taking):
                 self._history.commit(undoing)
         except AuditError as error:
-            message = "call %s never began, yet stays charged: %s"
+            message = "call %s never began, yet stays charged for now: %s"
             logging.getLogger("deedbook").error(message, self._call.id, error)
 
     def why_exceeded(self, params: Mapping[str, Any]) -> Refusal | None:
@@ -147,7 +147,7 @@ class Reservation:
             for step in steps if _has_taken(taking) else ():
                 step.give_back(state)
 
-        self._jobs = taking, StoreJob(undo, locks)
+        self._jobs = taking, StoreJob(undo, locks, is_owed=lambda: _has_taken(taking))
         seconds = self._call.timeout and max(self._call.timeout, _LEAST_WAIT)
         try:
             return self._history.commit(taking, seconds)

@@ -9,6 +9,7 @@ from functools import partial
 
 import pytest
 
+from audit.errors import StoreUnavailable
 from audit.state import quotas, transactions
 from audit.state.shared_commits import StoreJob
 from audit.stores import statements
@@ -141,6 +142,31 @@ def test_what_is_given_back_is_there_for_the_next_call_of_the_batch(under):
             behind = threads.submit(copy_context().run, effect, refund, "a", 8)
             eventually(lambda: waiting.qsize() == 2)
         assert (refused.result().code, behind.result()) == ("hook", "allow")
+        assert (enforcer.remaining_budget(), stored(enforcer)) == (2, [8])
+
+
+@pytest.mark.parametrize("cut", ["before the commit", "after it"])
+def test_what_an_outage_kept_from_coming_back_comes_back_once(under, store_url, monkeypatch, cut):
+    @contextmanager
+    def failing(**how):
+        if cut == "after it":
+            with real(**how) as connection:
+                yield connection
+        raise StoreUnavailable("the connection is lost")
+
+    def hook(call):
+        if call.params["amount"] == 9:
+            monkeypatch.setattr(store, "transaction", failing)
+        return call.params["amount"] != 9
+
+    enforcer = under(EACH + 'cost = "amount"', store_url, before=[hook])
+    store, real = enforcer.log.store, enforcer.log.store.transaction
+    with enforcer.acting_as(ALICE, Scope("*", budget=10)):
+        assert denial(refund, "a", 9).code == "hook"
+        if cut == "before the commit":
+            assert denial(refund, "a", 1).code == "unavailable"
+        monkeypatch.setattr(store, "transaction", real)
+        assert [effect(refund, "a", amount) for amount in (7, 1)] == ["allow"] * 2
         assert (enforcer.remaining_budget(), stored(enforcer)) == (2, [8])
 
 
