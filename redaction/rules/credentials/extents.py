@@ -36,6 +36,7 @@ _CODE_SPAN_ENDS = lazy(r"(?<=\w)(?:``[.,:;)]{0,2}|`[.,:;)]{1,2})\Z")  # As in Ma
 _URL = lazy(r"""(?:\w+:/)?/[^\s"]*""")
 _ESCAPED_END = lazy(r'\\{1,48}+[nr"]')
 _METHOD = lazy(r"^[A-Z]{3,7} (?=/|http)")
+_OF_PASSWORD = lazy(r"(?i)(?:pass[a-z]*|pwd?|secret) ?[=:] ?\Z")
 _QUOTED_CELL = lazy(r'"[^"]*+"')
 _ITEM = lazy(r"[\[(,] ?")
 _CONDITION = lazy(r"[\s\d+→:|-]*+(?:(?:(?:el)?if|while|class|except) |(?:for|with) .* (?:in|as) )")
@@ -151,7 +152,8 @@ def _is_in_row(text: str, start: int, separator: str, in_query: bool) -> bool:
     _, mark, cell = lead.rpartition(separator)
     if " " in _METHOD.sub("", cell):  # A log line has a comma in its time.
         return False
-    if mark and in_query and _URL.fullmatch(cell):
+    is_password = _OF_PASSWORD.search(lead[-24:]) is not None  # It may hold the separator.
+    if mark and in_query and not is_password and _URL.fullmatch(cell):
         return True
     first = start - len(lead)
     if not text.endswith("\n", 0, first) or not (in_query or mark):
@@ -161,6 +163,10 @@ def _is_in_row(text: str, start: int, separator: str, in_query: bool) -> bool:
     if not in_query and "=" in above.partition(separator)[0] + lead.partition(separator)[0]:
         return False
     spend(len(above + line) / 64)
+    if is_password:  # A sentence above, or the same password, is no sign of a row.
+        head, _, tail = line[len(lead) :].partition(separator)
+        if f"{separator} " in above or f"{head}{separator}{tail[:4]}" in above:
+            return False
     counts = {_QUOTED_CELL.sub("", each).count(separator) for each in (above, line)}
     return len(counts) == 1
 
