@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import accumulate
 
+from redaction.engine.normalization import COLOUR
 from redaction.engine.rewriting import Rewritten
 from redaction.lazy_patterns import lazy
 from redaction.rule import Span
@@ -60,11 +61,14 @@ _ESCAPES = {
         rf"|u[dD][89abAB][0-9a-fA-F]{{2}}{_BACKSLASH}u[dD][c-fC-F][0-9a-fA-F]{{2}}|u[0-9a-fA-F]{{4}}"
         rf"|3[0-7]{{2}}(?:{_BACKSLASH}2[0-7]{{2}}){{1,3}}|[0-3][0-7]{{2}}))"
     ),
+    "\x1b": re.compile(rf"(\x1b{COLOUR})"),  # last, since a backslash may have spelt it
 }
 
 
 @lru_cache(maxsize=4096)
 def _unescaped(escape: str) -> str:
+    if escape[0] == "\x1b":
+        return ""
     if escape[0] == "&":
         return html.unescape(re.sub("^&(?:amp;)*(?=.)", "&", escape))
     codes = re.findall(r"[^%\\]+", escape)
@@ -83,7 +87,7 @@ def _unescaped(escape: str) -> str:
 
 def has_escapes(text: str) -> bool:
     """Whether the text may have a second reading."""
-    return "%" in text or "\\" in text or "&" in text
+    return "%" in text or "\\" in text or "&" in text or "\x1b" in text
 
 
 class Reading:

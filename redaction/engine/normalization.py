@@ -20,12 +20,15 @@ _NAMED = {"quot": '"', "apos": "'", "amp": "&", "lt": "<", "gt": ">", "nbsp": " 
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "/": "/"}
 
 _SINGLES = f"{_INVISIBLE}{_SPACES}{_DASHES}{_DIGITS}{_WIDE}"
+COLOUR = r"\[[0-9;]{0,24}[mK]"
+"""What follows ESC to set a colour, or to clear the rest of the line, as `grep` then does."""
 # What follows each character that opens an escape.
 _ESCAPES = {
     "%": r"(?:25){0,2}[0-7][0-9A-Fa-f]|[C-Fc-f][0-9A-Fa-f](?:%[89ABab][0-9A-Fa-f]){1,3}",
-    r"\\": r"\\{0,3}(?:[nrt/]|u[0-9A-Fa-f]{4}|x[0-7][0-9A-Fa-f]|x[aA][0dD])",
+    r"\\": rf"\\{{0,3}}(?:[nrt/]|(?:u00|x)1[bB]{COLOUR}|u[0-9A-Fa-f]{{4}}"
+    r"|x[0-7][0-9A-Fa-f]|x[aA][0dD])",
     "&": rf"(?:#[0-9]{{2,5}}|#[xX][0-9A-Fa-f]{{2,4}}|{'|'.join(_NAMED)});",
-    r"\x1b": r"\[[0-9;]{0,24}m",
+    r"\x1b": COLOUR,
 }
 # RE2 skips ahead to a literal first character, so each has an expression of its own.
 DISGUISES = (f"[{_SINGLES}]", r"\x00", *(f"{lead}(?:{rest})" for lead, rest in _ESCAPES.items()))
@@ -52,17 +55,17 @@ def unmasked(text: str) -> Rewritten:
 def _plain(disguise: str) -> str:
     if len(disguise) == 1:
         return _plain_character(disguise)
+    if "[" in disguise:
+        return ""
     if disguise[0] == "%":
         digits = re.sub("^%(?:25)*(?=..)|%", "", disguise)  # `%2540` is `@`, encoded twice.
         decoded = bytes.fromhex(digits).decode(errors="replace")
     elif disguise[0] == "\\":
         escape = disguise.lstrip("\\")
         decoded = _ESCAPED.get(escape) or chr(int(escape[1:], 16))
-    elif disguise[0] == "&":
+    else:
         name = disguise[1:-1].lower()
         decoded = _NAMED.get(name) or chr(int(name[2:], 16) if "x" in name else int(name[1:]))
-    else:
-        decoded = ""
     return _disguises().sub(lambda inner: _plain(inner[0]), decoded)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar, copy_context
 from typing import NamedTuple, TypeVar
 
+from redaction.engine.normalization import COLOUR
 from redaction.field_names import is_telling
 from redaction.lazy_patterns import lazy
 from redaction.rule import REACH
@@ -27,7 +28,7 @@ _LINE = lazy(rf"([^\n]{{0,{2 * REACH}}}+)(?:\n|\Z)")
 _LINE_IN_STRING = lazy(r'((?:[^"\\\n]++|\\[^n\n])*+)(?:\\n|(?="))')
 # Read backwards, to the line end or the quote that a line in a JSON string follows.
 _BACK_IN_STRING = lazy(r'(?:[^"n\n]++|n(?!\\)|"\\)*+(?=(n\\)|")')
-_ESCAPE, _COLOUR = lazy(r"\\."), lazy(r"\x1b\[[0-9;]{0,24}m")
+_ESCAPE, _COLOUR = lazy(r"\\."), lazy(rf"\x1b{COLOUR}")
 _SEPARATED = lazy(r"(?!\d++[-/:.]\d|\{)[^,;\t|\n]*+[^\n]")  # Most lines of a log fail at once.
 _CELL_ENDS = lazy(r'[^=:(\s]\r?"(?:[,;\t|]|\r*\Z)')
 _UNESCAPED = {r"\r": "\r\r", r"\t": "\r\t", r"\"": '\r"'}

@@ -159,3 +159,9 @@ def test_a_bare_number_is_searched_for_credentials_only_by_a_users_rule():
     hidden = KnownValues([])
     hidden.add_credentials(["17-8264"], own)
     assert hidden.redact("8264 is wrong", own) == "[MASKED] is wrong"
+
+
+@pytest.mark.parametrize("escape", ["\x1b", r"\u001b"])
+def test_a_value_goes_although_a_part_of_it_is_coloured(escape):
+    text = f"got correct {escape}[01;31m{escape}[Khorse{escape}[m{escape}[K battery here"
+    assert KnownValues(["correct horse battery"]).redact(text, Redactor()) == "got [MASKED] here"
