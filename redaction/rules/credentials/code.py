@@ -119,7 +119,8 @@ class Statement(NamingLine):
             return constant
         if rest.startswith("{") and self.is_formatted():
             return True
-        if ("=" in self.sign or rest.endswith("),")) and self.indented and _COMPUTED.match(rest):
+        computes = self.indented and ("=" in self.sign or rest.endswith("),"))
+        if computes and _COMPUTED.match(rest) and not _is_generated(value, self.name):
             return True
         found = _CHAIN.match(rest)
         if found is None:
@@ -224,6 +225,15 @@ class Statement(NamingLine):
             plain = _UNSPACED.fullmatch(value)
             if plain and (chosen or looks_random(value, 12)) and not is_identifier(value):
                 yield self._start + string.start(2), self._start + string.end(2)
+
+
+def _is_generated(value: str, name: str) -> bool:
+    """Whether a bracket in `value` is there by chance, since what stands around it is no code."""
+    if name.lower() in value.lower():  # As in `token = getNextToken(++offset)`.
+        return False
+    first = re.split(r"[.(\[]", value, maxsplit=1)[0]
+    is_random = looks_random(first, 7) and not (_is_name(first) or is_speakable(first))
+    return is_random or _NO_SYNTAX.search(STRING.sub("", value)) is not None
 
 
 def _is_name(name: str) -> bool:

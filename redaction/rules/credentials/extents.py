@@ -17,7 +17,8 @@ STRING_PREFIX = (
 
 _SPACES = lazy(r"[ \t]{1,64}")
 _OPENING = lazy(
-    rf"(?:(?:Secret(?:Str|Bytes)?|Some)\()?{STRING_PREFIX}?(\\{{0,63}})(\"\"\"|'''|[\"'`“‘])"
+    rf"(?:(?:Secret(?:Str|Bytes)?|Some)\()?(?:{STRING_PREFIX}(?!`))?"
+    r"(\\{0,63})(\"\"\"|'''|[\"'`“‘])"
 )
 _CLOSERS = {"“": "[“”]", "‘": "[‘’]"}
 _WORD = lazy(r"[^\s\x1b，。；]+(?:(?<=[^\\]\\) [^\s\x1b，。；]+)*")  # A shell escapes a space.
@@ -37,6 +38,11 @@ _URL = lazy(r"""(?:\w+:/)?/[^\s"]*""")
 _ESCAPED_END = lazy(r'\\{1,48}+[nr"]')
 _METHOD = lazy(r"^[A-Z]{3,7} (?=/|http)")
 _OF_PASSWORD = lazy(r"(?i)(?:pass[a-z]*|pwd?|secret) ?[=:] ?\Z")
+_QUERY_GOES_ON = lazy(r"[^\s,;|?]*(?:&\w+=| HTTP/)")
+_PLAIN_CELL = lazy(
+    r"(?:(?:[A-Za-z]?[a-z]*+|[A-Z]++)[0-9]*+|[0-9]++[a-zA-Z]{1,2}|[0-9a-f]{8,}+)"
+    r"""(?:[-_ .:/@,;|"]|\r?$)"""
+)
 _QUOTED_CELL = lazy(r'"[^"]*+"')
 _ITEM = lazy(r"[\[(,] ?")
 _CONDITION = lazy(r"[\s\d+→:|-]*+(?:(?:(?:el)?if|while|class|except) |(?:for|with) .* (?:in|as) )")
@@ -160,15 +166,18 @@ def _is_in_row(text: str, start: int, separator: str, in_query: bool) -> bool:
         return False
     above, line = before(text, first - 1, REACH), text[first : line_end(text, start, REACH)]
     # Two lines of settings may as well have a comma each, within their passwords.
-    if not in_query and "=" in above.partition(separator)[0] + lead.partition(separator)[0]:
+    if not in_query and "=" in above.partition(separator)[0] + lead.rpartition(separator)[0]:
         return False
     spend(len(above + line) / 64)
-    if is_password:  # A sentence above, or the same password, is no sign of a row.
-        head, _, tail = line[len(lead) :].partition(separator)
-        if f"{separator} " in above or f"{head}{separator}{tail[:4]}" in above:
-            return False
-    counts = {_QUOTED_CELL.sub("", each).count(separator) for each in (above, line)}
-    return len(counts) == 1
+    head, _, tail = line[len(lead) :].partition(separator)
+    cells = _QUOTED_CELL.sub("", above)
+    if _QUERY_GOES_ON.match(tail) or (f"{separator} " in cells and (is_password or not mark)):
+        return False
+    # Nor is the same password a sign of a row, or one like it with no plain cell after it.
+    is_alike = "=" in above and not _PLAIN_CELL.match(tail)
+    if is_password and (is_alike or f"{head}{separator}{tail[:4]}" in above):
+        return False
+    return cells.count(separator) == _QUOTED_CELL.sub("", line).count(separator)
 
 
 def _trimmed(value: str) -> str:

@@ -17,6 +17,7 @@ _JSON = lazy(
 # Each of these is judged as a value of the name would be, so `Bearer` stays.
 _STRINGS = lazy(r"""\[(?:\\*["'][^"'\\\n]*+\\*["'](?:, ?)?)++\]""")
 _FORMAT_FIELD = lazy(r"\{[0-9]{1,2}\}")
+_RUNS_ON = lazy(r"[{[]-?[0-9][0-9.]*+[^]},\s]")  # A password may open with a bracket and a digit.
 _CHOSEN = lazy(r"(?=\D*\d)(?=.*[a-z])[\w!@#$%^&*+-]{6,}")
 _PART = lazy(
     r"""(?P<opens>[{[])|(?P<closes>[]}])"""
@@ -40,6 +41,8 @@ def secrets(text: str, first: int, last: int, position: int) -> list[Span]:
     start, sign = opening.end(), text[last:position].lstrip("\\")
     if sign.startswith('"') and sign.endswith(":") and _JSON.match(text, start):
         return [(start, start + 1)]
+    if _RUNS_ON.match(text, start):
+        return []
     if sign.startswith(("'", '"')) or secrecy(text[first:last]) is Secrecy.PASSWORD:
         return list(_literals(text, start, line_end(text, start, REACH)))
     return []

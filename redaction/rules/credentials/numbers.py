@@ -24,19 +24,19 @@ def is_constant(line: NamingLine) -> bool | None:
         return True
     if not _SMALL.match(line.rest):
         return None
-    is_flag = _FLAG.match(line.rest) or line.name.count("_") > 2
-    if _IS_DIGITS.search(line.name) and not is_flag:
+    if _IS_DIGITS.search(line.name) and not _FLAG.match(line.rest):
         return False
     in_table = line.assigns and (line.name.isupper() or line.lead[:1] == "\t")
     if line.rest[0] == "(" or (line.indented and (in_table or _LISTED.match(line.rest))):
         return True
-    return line.is_evident("") or (not line.is_message() and line.is_among_code())
+    is_statement = (line.assigns or line.indented) and not line.is_message()
+    return line.is_evident("") or (is_statement and line.is_among_code())
 
 
 def _is_enumerated(line: NamingLine) -> bool:
     """An entry in a table of codes: it names a state, or carries on from the number above."""
     number = line.assigns and not line.name.islower() and _ENTRY.match(line.rest)
-    if not number or len(words := words_of(line.name)) < 2:
+    if not number or line.is_message() or len(words := words_of(line.name)) < 2:
         return False
     if not _STATES.isdisjoint(words[-3:]):
         return True

@@ -19,7 +19,8 @@ _REMARKS = CONNECTIVES | word_set(
     success successful this timeout too unable unauthorized unavailable unexpected unknown unset
     updated valid will wrong yes you your read write inherit
     bitte darf erforderlich mindestens muss ungültig debe obligatoria deve obrigatória должен не
-    all amd64 arm64 i386 any bool boolean bytes int number object secretstr str text"""
+    all amd64 arm64 i386 any bool boolean bytes function int none null number object secretstr
+    str text"""
 )
 # These open a remark, as in `password: user not found`. Alone, they may be the password.
 _SUBJECTS = word_set(
@@ -56,7 +57,8 @@ _FAILED = lazy(
 _RUN_TOGETHER = lazy(r"[A-Za-z]*(?:[a-z]{2}[A-Z][a-z]{3}|-[A-Za-z]+-)|[A-Za-z]{15}")
 # Chinese and Japanese have no spaces, so a remark is one word, with at most a small number in it.
 _UNSPACED_REMARK = lazy(
-    r"(?=.*[至少需必须須请請不错錯误誤无無长長以上字位])(?:(?:[0-9]{1,2}(?:[-~][0-9]{1,2})?)?"
+    r"(?=.*(?:至少|需要|[須须請请误誤]|不[能得可正少超一]|[无無]效|[长長]度|以上|字[符母元]|文字|[0-9]位))"
+    r"(?:(?:[0-9]{1,2}(?:[-~][0-9]{1,2})?)?"
     r"[\u3001-\u30ff\u4e00-\u9fff]++){1,8}"
 )
 _CAUSE = lazy(r"(?:[a-z][a-z/]{1,24}:?|[45]\d\d) ([A-Za-z]+\b(?![=:])|[/\"])")

@@ -11,6 +11,17 @@ from redaction.rules.credentials.formats import FORMATS
 from tests.redaction.marked import REDACTOR, check, filled, unmarked
 
 NAMED = [
+    "    password = «{a12}(»",
+    "    password=«Xk39dk2Lq(abcZ7»",
+    "    secret_key = «bluewhale(abc#9x»",
+    "password: «[7kQ%{a8}»",
+    "password: «{42x!{a8}»",
+    "password=«t`{a6}`{a6}»",
+    "**api_key:** «4821»",
+    "    x = g()\napi_key=«4821»",
+    "    MY_APP_DB_PASSWORD = «4821»",
+    "10:00:00 WARN wrongPassword = «48213»",
+    "密码：«天长地久»",
     'DB_PASSWORD="«first line\nsecond \\" line\n{a8}==»"\nDB_HOST=db',
     "password: '«one two\r\n  three»'\r\nhost: db",
     '{"secret": "\n«{a8}\n{a8}\n»", "n": 1}',
@@ -196,6 +207,10 @@ UNNAMED = [
     "https://api.telegram.org/«bot{d10}:AA{a33}»/getMe",
 ]
 HARMLESS = [
+    "password: (none)",
+    "  changePassword: [Function],",
+    "    token = getNextToken(++offset);",
+    "    styles[key] = wrapAnsi16m(suite.rgb, 0);",
     '{"password": ["This field is required."]}',
     "GET key=profile:{h32} hit",
     "Sec-WebSocket-Key: {a22}==",
