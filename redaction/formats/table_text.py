@@ -209,30 +209,40 @@ def copied(text: str, start: int, body: int) -> Table:
 
 
 class Unfinished:
-    """The table that runs on to the end of a stream's text, if a rule has read one."""
+    """The tables that run on to the end of a stream's text, as far as a rule has read them."""
 
     def __init__(self) -> None:
         self.text = ""
-        self.table: Table | None = None
-        self.starts: list[int] = []
+        self.tables: dict[int, tuple[Table, list[int]]] = {}  # With the starts of their rows.
         self._context = copy_context()
         self._context.run(_UNFINISHED.set, self)
 
     def watching(self, scan: Callable[[str], T], text: str) -> T:
-        """Scan `text`, and note the table."""
-        self.text, self.table = text, None
+        """Scan `text`, and note the tables."""
+        self.text, self.tables = text, {}
         return self._context.run(scan, text)
 
     def tail(self, start: int, context: Callable[[str, int], int]) -> str:
         """The text from `start` on, after what it needs for its rows to be read as they were."""
-        text, table = self.text, self.table
-        if table is None:
-            line = start and _SEPARATED.match(text, start) and _line(text, start, False)
-            # Without the line above it, a row of names would pass for headings.
-            return f"={text[start:]}" if line and _headings(line[0]) else text[start:]
-        second = self.starts[:2][-1]  # The first row may be what made a rule look at the headings.
-        row = max((each for each in self.starts if second <= each <= start), default=second)
-        return text[min(context(text, table.start), start) : second] + text[row:]
+        text = self.text
+        if not self.tables:
+            return _from_row(text, start, False) if start else text
+        # A row that is wider than its table may pass for headings, and the table goes on after it.
+        # The rows that are needed are gathered from the last table back to the first.
+        kept, end = "", len(text)
+        for table, starts in map(self.tables.__getitem__, (max(self.tables), min(self.tables))):
+            second = starts[:2][-1]  # The first row may be what made a rule look at the headings.
+            row = max((each for each in starts if second <= each <= start), default=second)
+            if row > second:
+                kept, end = _from_row(text[:end], row, table.in_string) + kept, second
+            start = min(context(text, table.start), start)
+        return text[start:end] + kept
+
+
+def _from_row(text: str, start: int, in_string: bool) -> str:
+    """`text[start:]`. Without the line above it, a row of names would pass for headings."""
+    line = _SEPARATED.match(text, start) and _line(text, start, in_string)
+    return f"={text[start:]}" if line and _headings(line[0]) else text[start:]
 
 
 _UNFINISHED: ContextVar[Unfinished | None] = ContextVar("unfinished table", default=None)
@@ -240,4 +250,4 @@ _UNFINISHED: ContextVar[Unfinished | None] = ContextVar("unfinished table", defa
 
 def _note_open(text: str, table: Table, starts: list[int]) -> None:
     if (unfinished := _UNFINISHED.get()) and unfinished.text is text:
-        unfinished.table, unfinished.starts = table, starts
+        unfinished.tables[table.start] = table, starts

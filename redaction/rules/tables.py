@@ -66,7 +66,7 @@ def _holds(kind: str, heading: str, value: str, is_data: bool) -> bool:
     if heading.lower() == "pass":  # As in a table of tests.
         return False
     if secrecy(heading) is Secrecy.PASSWORD:
-        return len(value) > 3 and (is_data or " " not in value) and value.lower() not in _ANSWERS
+        return len(value) > 3 and (is_data or " " not in value) and bare.lower() not in _ANSWERS
     is_code = value.isdigit() and _CARD_CODE.search(heading)
     return bool(is_code or (is_data and _CHOSEN.fullmatch(value)))
 

@@ -30,6 +30,12 @@ GOES = {
         "id,request,status\n1,GET /a?token=«abc»,200\n2,password=«hunter2»,401\n",
         "https://x.test/?password=«ab,cd»",
         "GET /login?password=«ab,cd» 401\n" * 3,
+        "GET /?token=«ab;cd» HTTP/1.1\nGET /?token=«ef;gh» HTTP/1.1",
+        "https://x.test/?token=«ab,cd»&n=1\nhttps://x.test/?token=«ef,gh»&n=2",
+        "Hello, try this\nhttps://x.test/?token=«ab,cd»",
+        "10:00:00,123 user=jo,token=«ab,cd»\n10:00:01,456 user=al,token=«ef,gh»",
+        "1,jo,password=«Xk3,dk2Lq»\n2,al,password=«Zz8,pp02a»",
+        'id,name,link,n\n1,"Roe, J",/?password=«abc»,u1\n2,"Poe, E",/?password=«def»,u2\n',
         "Hello, try this\nhttps://x.test/?password=«ab,cd»",
         "1,https://x.test/?password=«ab,cd»",
         "id,link,state\n1,https://x.test/?password=«abc»,sent\n2,/?password=«def»,sent\n",
@@ -53,6 +59,7 @@ STAYS = [
     "| Token | Meaning |\n|---|---|\n| `YYYY` | year |",
     "| Secret | Job |\n|---|---|\n| AWS_SECRET_ACCESS_KEY | deploy |",
     "| Backend | Password | Pass |\n|---|---|---|\n| LDAP | required | 1200 |\n| SAML | yes | 3 |",
+    "| Option | Password |\n|---|---|\n| Type | `string` |",
     "| Register | Address | Pin |\n|---|---|---|\n| CTRL | 0x40 | 1234 |",
     "+---+---+\n| dob | date |\n+---+---+\n| seen | date |\n+---+---+",
     "+---+---+\n| password | text |\n+---+---+\n| country | text |\n+---+---+\n| city | text |",
@@ -85,6 +92,19 @@ def test_a_stream_does_not_read_a_tables_rows_again_and_again(monkeypatch):
     monkeypatch.setattr(REDACTOR, "_settled", lambda text: read.append(text) or scan(text))
     assert "hunter2" not in "".join(REDACTOR.stream(lines))
     assert max(map(len, read)) < 100
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["a1b2c3,1,2\n", "a1b2c3,1\n", "letmein,token\n"],
+        ["a1b2c3,1\n", "letmein,forgot,token\n"],
+    ],
+)
+def test_a_row_of_names_does_not_cost_a_stream_its_headings(rows):
+    lines = ["password,note\n", *rows, *["hunter2,1\n"] * 20]
+    assert "".join(REDACTOR.stream(lines)) == REDACTOR("".join(lines))
+    assert "hunter2" not in REDACTOR("".join(lines))
 
 
 @pytest.mark.parametrize("rows", [2, 4000])
