@@ -98,7 +98,7 @@ def test_a_stream_does_not_read_a_tables_rows_again_and_again(monkeypatch):
     "rows",
     [
         ["a1b2c3,1,2\n", "a1b2c3,1\n", "letmein,token\n"],
-        ["a1b2c3,1\n", "letmein,forgot,token\n"],
+        [*["a1b2c3,1\n"] * 12, "letmein,token,forgot\n", "a1b2c3,1,2\n"],
     ],
 )
 def test_a_row_of_names_does_not_cost_a_stream_its_headings(rows):
