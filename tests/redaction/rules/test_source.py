@@ -127,6 +127,7 @@ LITERALS = [
     # Settings and messages that resemble code.
     "[db]\npassword = «letmein»",
     "OLD_PIN = «1234»\nNEW_PIN = «1235»",
+    "USER_ID = 4820\nUSER_PIN = «4821»",
     "STATUS_PAGE_PASSWORD = «48291»",
     "DB_PORT = 5432\nDB_PASSWORD = «1234»",
     "{\n\thost: db,\n\tpassword: «blue_whale»,\n}",
