@@ -105,6 +105,11 @@ _PERSONAL = {
     r"|[fl]name|card_?holder|name_on_card|vorname|nachname|pr[eé]nom|nom_de_famille|apellidos?",
     "any_name": r"(?:full|legal|customer|patient|employee|contact)_?name",  # A class has one too.
 }
+_PERSONAL_ENDING = lazy(
+    "(?:{})(?:_?(?:number|num|no|nr))?".format(
+        "|".join(rf"(?P<{kind}>(?:.*_)?(?:{words}))" for kind, words in _PERSONAL.items())
+    )
+)
 _FEWEST_DIGITS = {"phone": 4, "card": 12, "iban": 6, "national_id": 5, "bank_account": 6}
 _LETTERS = r"[^\W\d_](?:[^\W\d_]|[\u0300-\u036f\u0900-\u0dff'’.-])*+"
 _STREET = r"(?s:(?=.*\d)(?=.*[^\W\d]{3})(?!.*(?:0x|\d[.:]\d)))\w[\w.'/#-]*(?:,?\s[\w.'/#-]+){1,20}"
@@ -169,10 +174,8 @@ def _meaning(key: str) -> Secrecy | str:
     if re.fullmatch(r"(?i)line_?[12]", key):  # As payment and shipping APIs write an address.
         return "any_line"
     snake = _snake(key.replace("#", " no"))
-    for kind, words in _PERSONAL.items():
-        if re.search(rf"(?:^|_)(?:{words})(?:_?(?:number|num|no|nr))?$", snake):
-            return kind
-    return Secrecy.NONE
+    found = _PERSONAL_ENDING.fullmatch(snake)
+    return found.lastgroup if found and found.lastgroup else Secrecy.NONE
 
 
 def is_telling(key: str) -> bool:

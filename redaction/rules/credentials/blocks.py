@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from redaction.engine.secret_names import after_signs
-from redaction.field_names import NAME, Secrecy, is_secret, secrecy
+from redaction.field_names import NAME, Secrecy, is_secret
 from redaction.lazy_patterns import lazy
 from redaction.rule import Name, Rule, Span, named
 from redaction.rules.context import before
@@ -17,6 +17,7 @@ _CHOSEN = lazy(r"(?=.*[0-9])[A-Za-z0-9!@#%&*]{6,64}")
 _CONTINUED = lazy(r"(?:\S*\\\r?\n[ \t]*)+[^\s\\]*")
 _NEXT_ARGUMENT = lazy(r"""(?m)["']?+(?![-$])([^\s"',]++)["']?(?:,| \\)?\r?$""")
 _NEXT_STRING = lazy(rf"""(?m){STRING_PREFIX}?["']([\w+/=.!@#%&*-]++)["']\r?$""")
+_FLAGS_VALUE = lazy(r"""[^\s"'$-][^\s"']*""")
 _FIRST_ITEM = lazy(rf"(?m){_ITEM_START}({_ITEM})")
 _ITEMS = lazy(rf"(?m){_ITEM_START}({_ITEM}(?:[\"']?,?\r?\n{_ITEM_START}{_ITEM})*)")
 
@@ -67,11 +68,11 @@ def _is_chosen(value: str) -> bool:
     return _CHOSEN.fullmatch(value) is not None and any(map(str.islower, value))
 
 
-def _next_item(text: str, start: int, end: int) -> Iterator[Span]:
-    """In YAML's list of arguments, whatever margin the lines have."""
-    above = before(text, text.rfind("\n", 0, start), 200)
-    if is_secret(secrecy(above.rpartition("--")[2]), text[start:end]):
-        yield start, end
+def _next_item(text: str, name: Name, position: int) -> Iterator[Span]:
+    """The value of a flag in YAML's list of arguments, whatever margin the lines have."""
+    listed = name.word.startswith("--") and text.endswith(("- ", "- '", '- "'), 0, name.start)
+    if listed and (item := _FLAGS_VALUE.match(text, position)) and is_secret(name.level, item[0]):
+        yield item.span()
 
 
 CONTINUED = Rule(
@@ -82,7 +83,6 @@ CONTINUED = Rule(
     after_signs(_continued, Secrecy.CERTAIN),
     block=True,
 )
-_LISTED_FLAG = r"""- ["']?--[\w-]*(?i:pass(?:word|wd|phrase)?|secret|token|key)["']?\r?\n"""
 _TAILS = {
     r": [|>][+-]?\d? *\r?\n": _indented,
     r"""["']? ?[:=](?: ?\[)?\r?\n""": _listed,
@@ -91,13 +91,7 @@ _TAILS = {
 RULES = (
     CONTINUED,
     *(named(*each, Secrecy.CERTAIN, block=True) for each in _TAILS.items()),
-    Rule(
-        "secret-flag",
-        "secret",
-        "high",
-        rf"""{_LISTED_FLAG}(?:[^\n]*[ +:-])?- ["']?(?P<value>[^\s"'$-][^\s"']*)""",
-        _next_item,
-    ),
+    named(r"""["']?\r?\n(?:[^\n]*[ +:-])?- ["']?""", _next_item, name="secret-flag"),
     named(
         r"""(?P<value>(?:["'],\r?\n +["']| \\\r?\n +| = \(\r?\n +))""",
         _wrapped,
