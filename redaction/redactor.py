@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from redaction.custom import Pattern, Roots, allow_list, items, own_rules
 from redaction.data import Copier
-from redaction.engine.overlaps import settle
+from redaction.engine.overlaps import is_settled, settle
 from redaction.engine.scanner import Leads, Scanner
 from redaction.field_names import kind_under
 from redaction.finding import KINDS, NAME_KINDS, WITHHELD, Finding, token
@@ -218,8 +218,11 @@ class Redactor:
 
     def _settled(self, text: str, leads: Leads | None = None) -> list[Hit]:
         try:
+            one_rule = leads is not None and len(leads[1]) == 1 and not self._names
             hits = self._scan(text, leads)
-            return settle(text, hits, self._scan) if hits else hits
+            if not hits or (one_rule and is_settled(text, hits)):
+                return hits
+            return settle(text, hits, self._scan)
         except Exception:
             return [(0, len(text), _FAILURE)]
 

@@ -12,7 +12,7 @@ from redaction.finding import token
 from redaction.rule import Hit, Rule
 
 _GRAVITY = {"low": 0, "medium": 1, "high": 2, "critical": 3}
-_APART = re.compile(r"(?:(?<![^\n])|(?<=[a-z] ))[0-9.]++(?:$|\r?\n| [a-z]| - )")
+_APART = re.compile(r"(?:(?<![^\n])|(?<=[a-z] ))[\w.@+-]++(?=$|\r?\n| [a-z]| - )")
 _ROUNDS = 6
 _SPARE = 1 << 15  # All rounds together may read the text once, and this much more.
 
@@ -68,11 +68,19 @@ def _read_again(
 
 def _may_shield(text: str, start: int, end: int, rule: Rule) -> bool:
     """Whether the text beside a hit may read otherwise once the hit is a token."""
-    if (
-        rule.kind == "ip"
-    ):  # Between words it is no rule's context, and most lines of a log have one.
-        return not _APART.match(text, start)
+    if rule.kind == "ip":  # Between words it is no rule's context, and most log lines have one.
+        return not _is_apart(text, start, end)
     return end > start + 1 or text[start] not in "{["
+
+
+def _is_apart(text: str, start: int, end: int) -> bool:
+    apart = _APART.match(text, start)
+    return apart is not None and apart.end() == end
+
+
+def is_settled(text: str, hits: list[Hit]) -> bool:
+    """Whether `hits` are one address between words. Ask only if no other rule had a lead."""
+    return len(hits) == 1 and hits[0][2].kind == "email" and _is_apart(text, *hits[0][:2])
 
 
 def _is_within(hit: Hit, hits: list[Hit]) -> bool:
