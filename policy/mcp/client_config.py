@@ -35,6 +35,11 @@ _HARMLESS = re.compile(
     r"|(?!-)@?[a-z0-9_./-]*(?:(?:[@:]|==)(?:latest|v?[0-9]+\.[\w.-]+))?"  # a package or an image
     r"|[A-Za-z][A-Za-z_./-]*"  # a name with no digit
 )
+_LAUNCHER = re.compile(
+    r"(?:.*/)?(?:p?npx|uvx?|pipx|p?npm|yarn|bunx?|deno|node|tsx|python[0-9.]*|docker|podman"
+    r"|go|cargo|dotnet|poetry|run|exec|dlx|tool)"
+)
+"""A word that the name of a program or a subcommand follows."""
 _PLAIN_VALUE = re.compile(r"(?i)true|false|")
 Scalar = str | int | float | bool
 
@@ -152,7 +157,7 @@ class ClientConfig:
             return {"url": url, **bearer, "headers": headers}
         words = [entry.command, *map(_text, entry.args or ())]
         command = [
-            self._word(name, f"ARG{place}", words[place], is_secret)
+            self._word(name, f"ARG{place}", words[place], is_secret or _is_alone(words, place))
             for place, is_secret in enumerate(may_be_secret(words))
         ]
         texts = {key: _text(value) for key, value in (entry.env or {}).items() if value is not None}
@@ -204,6 +209,15 @@ def may_be_secret(words: list[str]) -> list[bool]:
         )
 
     return list(map(judge, ["", *words], words))
+
+
+def _is_alone(words: list[str], place: int) -> bool:
+    """Whether nothing says what a word is, so that it may be a password made of words."""
+    before, word = words[place - 1], words[place]
+    if not place or (before.startswith("-") and "=" not in before) or _LAUNCHER.fullmatch(before):
+        return False
+    is_path = "/" in word or os.path.lexists(word)
+    return not (is_path or word.startswith("-") or _LAUNCHER.fullmatch(word))
 
 
 def _read(path: Path) -> tuple[str, dict[str, _Entry]]:

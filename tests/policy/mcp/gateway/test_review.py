@@ -178,13 +178,14 @@ def test_a_hooks_policy_in_the_same_folder_is_not_taken_for_misspellings(tmp_pat
 
 def test_init_copies_no_secret_wherever_the_file_has_it(tmp_path):
     program, *args = listing(tmp_path / "tools.json", *TOOLS)
-    secrets = ["tulip", "meadow", "harbour", "a1b2c3d4" * 4, "lantern"]
+    secrets = ["tulip", "meadow", "harbour", "a1b2c3d4" * 4, "lantern", "walnut"]
     args += [
         "--api-key",
         secrets[0],
         f"--pass={secrets[1]}",
         f"db://app:{secrets[2]}@db",
         secrets[3],
+        secrets[5],
     ]
     entry = {"command": program, "args": args, "env": {"X": secrets[4], "DEBUG": True}}
     done = init(tmp_path, {"My files (work)": entry, "off": {**entry, "disabled": True}})
