@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from redaction.custom import Pattern, Roots, allow_list, items, own_rules
 from redaction.data import Copier
+from redaction.engine.joined_strings import later_parts
 from redaction.engine.overlaps import is_settled, settle
 from redaction.engine.scanner import Leads, Scanner
 from redaction.field_names import kind_under
@@ -87,8 +88,8 @@ class Redactor:
         if self._names:
             hits += self._names(text)
         if allowed := self._allowed:
-            return [hit for hit in hits if not allowed(text[hit[0] : hit[1]])]
-        return hits
+            hits = [hit for hit in hits if not allowed(text[hit[0] : hit[1]])]
+        return [*hits, *later_parts(text, hits)] if hits else hits
 
     def find(self, text: str) -> list[Finding]:
         """Return the findings in `text`. They are in order and never overlap."""

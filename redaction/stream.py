@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable, Iterator
 
+from redaction.engine.joined_strings import open_start
 from redaction.engine.re2_binding import MEDIUM, Expression, Triggers, encode
 from redaction.formats.json_text import Fitter
 from redaction.formats.table_text import Unfinished
@@ -107,7 +108,8 @@ class _Window:
         done, settled = self._done, len(text) - unsettled
         latest: Hit | None = None
         read_ahead = -1  # Where the last value ends that was found from some lines above it.
-        for start, end, rule in self._unfinished.watching(self._scan, text):
+        hits = self._unfinished.watching(self._scan, text)
+        for start, end, rule in hits:
             if start >= settled:
                 break
             latest = start, end, rule
@@ -124,10 +126,11 @@ class _Window:
         if settled > done:
             yield text[done:settled], None, False
             done, self._in_value = settled, False
-        self._keep(text, done, latest, read_ahead)
+        heads = _open_head(text, read_ahead), open_start(text, hits)
+        self._keep(text, done, latest, [head for head in heads if head is not None])
 
-    def _keep(self, text: str, done: int, latest: Hit | None, read_ahead: int) -> None:
-        first = done
+    def _keep(self, text: str, done: int, latest: Hit | None, heads: list[int]) -> None:
+        first = min([done, *heads])
         if "---" in text or "PuTTY" in text:
             from redaction.rules.credentials.private_keys import (
                 open_key,  # The rules load on first use.
@@ -135,8 +138,6 @@ class _Window:
 
             if (opening := open_key(text)) is not None:
                 first = min(first, opening)
-        if (head := _open_head(text, read_ahead)) is not None:
-            first = min(first, head)
         kept = self._unfinished.tail(self._context(text, first), self._context)
         if latest and _may_go_on(latest, text, done):
             # It is found again from its head. Its middle is not needed.
