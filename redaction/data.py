@@ -2,20 +2,17 @@
 
 import sys
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from redaction.field_names import NAME_PARTS, is_telling
+from redaction.field_names import is_telling
 from redaction.finding import WITHHELD, token
-from redaction.words import word_set
+from redaction.neighbours import in_mapping, in_sequence, may_name
 from redaction.work import sharing
 
 MAX_DEPTH = 100
-# The fields of an entry that hold a value, and those that may say what it is.
-_HOLDING = word_set("value Value ParameterValue old new old_value new_value oldValue newValue")
-_NAMING = "name", "key", "field", "attribute", "Name", "Key", "ParameterKey"
 _CARD_SIZED = range(10**11, 10**19)  # Nothing else can be told from an integer's digits alone.
 JSON_SCALARS = frozenset({str, int, float, bool, type(None)})
 _DICTS = frozenset({dict})
@@ -83,7 +80,7 @@ class Copier:
                 keys, texts, numbers = _contents(value)
                 clear = sift([*keys, *texts])
                 clear.update([key for key in keys - clear if self._redact(key) == key])
-                self._plain = {key for key in (keys & clear) - _HOLDING if not may_tell(key)}
+                self._plain = {key for key in keys & clear if not may_tell(key)}
                 self._clear = {None, False, True, *clear}
                 self._clear.update([each for each in numbers if each < _CARD_SIZED.start])
             return self.copy(value)
@@ -136,22 +133,15 @@ class Copier:
             return value
         return self._redact(repr(value))
 
-    def _sequence(self, items: Collection[object]) -> Iterator[object]:
-        """An item names the next in a header's pair, and as a flag on a command line."""
-        key: object = None
-        if rows := self._table(items):
-            yield from rows
-            return
-        for item in items:
-            yield self._hidden(key, item) or self.copy(item)
-            names_next = len(items) == 2 or (isinstance(item, str) and item.startswith("--"))
-            key = item if names_next else None
+    def _sequence(self, items: Collection[object]) -> Iterable[object]:
+        return self._table(items) or map(self.copy, in_sequence(items, self._hidden, self._redact))
 
     def _table(self, rows: Collection[Any]) -> list[dict[object, object]] | None:
         """Copy rows all at once, if no key needs a look and no cell holds more."""
         if not are_rows(rows) or len(self._path) >= MAX_DEPTH:
             return None
-        if not self._plain.issuperset(chain.from_iterable(rows)):
+        keys = set(chain.from_iterable(rows))
+        if may_name(keys) or not keys <= self._plain:
             return None
         if not JSON_SCALARS.issuperset(map(type, cells_of(rows))):
             return None
@@ -163,26 +153,14 @@ class Copier:
 
     def _mapping(self, mapping: Mapping[Any, object]) -> dict[object, object]:
         copied: dict[object, object] = {}
-        for key, value in mapping.items():
+        for key, value in in_mapping(mapping, self._hidden).items():
             if type(key) is str and key in self._plain and key not in copied:
                 copied[key] = self.copy(value)
                 continue
             name = _hashable(self.copy(key))
             if name in copied:  # Two addresses as keys give one token, and neither may be lost.
                 name = f"{name}#{len(copied) + 1}"
-            # As in `{"name": "DB_PASSWORD", "value": ...}`.
-            if key in _HOLDING:
-                found = (self._hidden(mapping[each], value) for each in _NAMING if each in mapping)
-                hidden = next(filter(None, found), None)
-            else:
-                hidden = self._hidden(key, value)
-            copied[name] = hidden or self.copy(value)
-        if type(parts := copied.get("name")) is dict:
-            copied["name"] = parts | {
-                part: self._hidden("first_name", parts[part]) or parts[part]
-                for part in NAME_PARTS
-                if part in parts
-            }
+            copied[name] = self._hidden(key, value) or self.copy(value)
         return copied
 
     def _hidden(self, key: object, value: object) -> str | None:

@@ -15,6 +15,7 @@ from redaction import Redactor
 from redaction.data import JSON_SCALARS, are_rows, cells_of, fields_of
 from redaction.field_names import is_telling
 from redaction.known_values import MASKED, KnownValues
+from redaction.neighbours import in_mapping, in_sequence, may_name
 from redaction.sifting import cleared
 from redaction.work import sharing
 
@@ -130,13 +131,12 @@ class RecordCopier:
             self._path.remove(id(value))
 
     def _sequence(self, items: Any) -> list[object]:
-        if len(items) == 2 and isinstance(items, list | tuple) and isinstance(items[0], str):
-            self._items -= 2
-            return [self._shaped(items[0]), self._entry(*items)]  # headers come as pairs
         if rows := self._table(items):
             return rows
+        named = in_sequence(items, self._token, self._safe)
+        self._altered |= named is not items
         copied: list[object] = []
-        for item in items:
+        for item in named:
             if self._items <= 0:
                 return [*copied, self._note(f"... [{len(items)} items]")]
             self._items -= 1
@@ -151,9 +151,9 @@ class RecordCopier:
             return None
         rows = list(map(dict.copy, items))
         cells, keys = cells_of(rows), list(chain.from_iterable(rows))
-        if not (JSON_SCALARS.issuperset(map(type, cells)) and all(map(self._is_plain, set(keys)))):
+        if not JSON_SCALARS.issuperset(map(type, cells)) or may_name(names := set(keys)):
             return None
-        if not self._take_room("".join(keys)):
+        if not (all(map(self._is_plain, names)) and self._take_room("".join(keys))):
             return None
         self._items -= size
         self._scalars += cells
@@ -172,7 +172,7 @@ class RecordCopier:
 
     def _mapping(self, fields: Mapping[Any, object]) -> dict[str, object]:
         copied: dict[str, object] = {}
-        for key, value in fields.items():
+        for key, value in in_mapping(fields, self._token).items():
             if self._items <= 0:
                 return {**copied, "...": self._note(f"[{len(fields)} keys]")}
             self._items -= 1
@@ -185,13 +185,13 @@ class RecordCopier:
                 name = f"{name}#{len(copied) + 1}"
             self._altered = True
             key = key.decode("latin-1") if isinstance(key, bytes) else key
-            copied[name] = self._entry(key, value) if isinstance(key, str) else self._shaped(value)
+            copied[name] = (isinstance(key, str) and self._token(key, value)) or self._shaped(value)
         return copied
 
-    def _entry(self, key: str, value: object) -> Any:
-        """The value under a key, or a token if the key's name marks a secret."""
+    def _token(self, key: str, value: object) -> str | None:
+        """The token for a value, if the name that it stands under marks a secret."""
         token = MASKED if key.lower() in self._masked_keys else self._redactor.for_key(key, value)
-        return self._note(token) if token else self._shaped(value)
+        return token and self._note(token)
 
     def _opaque(self, value: object) -> object:
         """An unknown `repr` might run a query, or show a masked value in a form of its own."""
