@@ -78,6 +78,7 @@ _ENDINGS = [(level, lazy(ending, re.VERBOSE)) for level, ending in _SECRECY.item
 _INSIDE = lazy(
     r"(?:^|_)(?:password|passwd|secret|token|api_?key|credentials?|(?:access|private)_key)_"
 )
+_VERSION = lazy(r"([~^]|>= ?)?\d{1,2}\.\d{1,3}(?:\.(?:\d{1,3}|x))?(?:-(?:alpha|beta|rc)\.?\d?)?")
 _DESCRIBES = alternatives(
     """id ids uuid name names ref arn url uri endpoint path file dir type kind length count version
     fingerprint thumbprint sha checksum prefix header field policy at time address accessor"""
@@ -103,7 +104,8 @@ _PERSONAL = {
     "any_address": r"addr(?:ess)?|adresse",  # It may as well be a host's, or one in memory.
     "person": r"(?:first|last|middle|given|family|maiden|sur|fore|(?:card_?)?holder)_?names?"
     r"|[fl]name|card_?holder|name_on_card|vorname|nachname|pr[eé]nom|nom_de_famille|apellidos?",
-    "any_name": r"(?:full|legal|customer|patient|employee|contact)_?name",  # A class has one too.
+    # A class has one too.
+    "any_name": r"(?:full|legal|customer|patient|employee|contact|billing|recipient)_?name",
 }
 _PERSONAL_ENDING = lazy(
     "(?:{})(?:_?(?:number|num|no|nr))?".format(
@@ -118,7 +120,10 @@ PARTICLES = "van|von|de|der|den|da|di|la|le"
 _REMARK = lazy(rf"(?:^| )(?!(?:{PARTICLES}) )[a-z]")
 # What the whole of a value must look like, and the kind that it then has.
 _LOOKS = {
-    "birth_date": ("birth_date", r"(?=(?:\D*\d){4})[\w ,./:+-]{4,40}|\d\d?[ -][A-Z][a-z]{2,8}"),
+    "birth_date": (
+        "birth_date",
+        r"(?=(?:\D*\d){4})[\w ,./:+-]{4,40}|\d\d?[ -][A-Z][a-z]{2,8}(?:-\d\d)?",
+    ),
     "address": ("address", r"(?s)(?=.*(?:\d|\w \w|^[A-Z][a-zß]{4}))\w[^{}<>=%\[\]_]{2,200}"),
     "any_address": ("address", _STREET),
     "any_line": ("address", rf"(?![a-z]){_STREET}"),
@@ -234,7 +239,8 @@ def _by_look(meaning: str, value: object) -> str | None:
 def is_secret(level: Secrecy, value: str) -> bool:
     """Whether `value` is a secret, under a name whose secrecy is `level`."""
     if level >= Secrecy.CERTAIN:
-        return not is_placeholder(value)
+        version = _VERSION.fullmatch(value)  # Of a package such as `cookie`.
+        return not (is_placeholder(value) or (version and (version[1] or level is Secrecy.CERTAIN)))
     if level is Secrecy.LIKELY:
         return looks_random(value, 10)
     names_an_entry = is_uuid(value) or re.match(r"[a-z]+:", value)  # As in a cache.

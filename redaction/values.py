@@ -22,7 +22,7 @@ _PLACEHOLDER = lazy(
     """,
     re.VERBOSE,
 )
-_COMPLAINT = lazy(r"(?:This|Ensure|The|Your) (?:field|password|this|value)[\w ,']{4,120}\.")
+_COMPLAINT = lazy(r"(?:This|Ensure|The|Your) (?:field|[pP]assword|this|value)[\w ,']{4,120}\.")
 # A message of these words alone tells nothing, even if someone chose it as a passphrase.
 _FAULT = lazy(
     r"(?i)(?:(?:the |this )?(?:password|token|value|field|string) )?"
@@ -53,6 +53,10 @@ _PLAIN_WORDS = lazy(
     r"|(?<![A-Za-z])[0-9]{1,6}+(?![A-Za-z0-9])"
     r"|(?![a-zA-Z]{0,15}?[b-df-hj-np-tv-xz]{4})[A-Za-z][a-z]{6,15}+(?![A-Za-z0-9])){1,32}+(?!\S)"
 )
+_CHOSEN = lazy(
+    r"(?!(?i:iso|utf|windows|latin|aes|sha|[a-z]*[a-z0-9]_[a-z0-9_]*[a-z]$)(?![a-z]))"  # Terms.
+    r"(?=\D*\d)(?=.*[a-z])[\w!@#$%^&*+-]{6,64}"
+)
 _UUID = lazy(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _PLACE = lazy(r"[a-z][a-z0-9+]*://|arn:|[a-z]+\(|[~.]{0,2}/[a-z._]+/|[A-Z]:\\|0x[0-9a-f]{1,16}$")
 
@@ -82,6 +86,11 @@ def is_nested_secret(key: str, value: str) -> bool:
     """
     described = key in _DESCRIPTIONS or (key == "type" and value in _SCHEMA_TYPES)
     return not (described or is_placeholder(value) or is_complaint(value))
+
+
+def looks_chosen(value: str) -> bool:
+    """Whether a string in code mixes letters and digits as a person does in a password."""
+    return _CHOSEN.fullmatch(value) is not None
 
 
 def is_uuid(value: str) -> bool:

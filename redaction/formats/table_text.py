@@ -35,7 +35,11 @@ _UNESCAPED = {r"\r": "\r\r", r"\t": "\r\t", r"\"": '\r"'}
 # What `grep -n`, `cat -n`, a container's log and a diff put before each line.
 _MARGIN = r"\r*+(?:(?:[\w./-]+[:-])?? *\d+[\t:→-]|[\w.-]+ +\| |[<>] |[+ -])"
 _HAS_MARGIN = lazy(_MARGIN)
-_HEADING = r"\r*+(?:[^\W\d][\w.#/'-]*+(?: [\w.#/'-]++){0,5}+(?: \([\w %]++\))?)?\r*+"
+_WORD = r"[\w.#/'&%?€£-]"
+_HEADING = (
+    rf"\r*+(?:Unnamed: \d++|(?:#(?! )|(?:19|20)\d\d(?![\w.:/-])|\d?[^\W\d]){_WORD}*+"
+    rf"(?: {_WORD}++){{0,5}}+(?: \((?:{_WORD}|[ $])++\))?)?\r*+"
+)
 _HEADINGS = lazy(
     rf'\ufeff?(?!(?i:select|import|from|var|let|return) |\t)\r*+("|){_HEADING}\1\r*+'
     rf'([,;\t|])(?:\r*+("|){_HEADING}\3\r*+(?:\2|(?=\n)|\Z))++(?![^\n])'

@@ -96,8 +96,8 @@ def _under_secret(text: str, name: Name, _: int) -> Iterable[Span]:
 _ROW = r"""[^\n]*(?:[,;|][^ \r\n]|\S\t)|\S[^\n]*[,;|]\r?\n|[,;|]|\t\S|[+-]?\""""
 _ROW_IN_STRING = r"""(?:[^\\"\n]|\\")*(?:[,;|]\S|\\[t"])"""
 _AFTER_HEADING = (
-    r"""(?:\\?")?(?:(?:[,;|\t]|\\t)["\w\\]"""
-    rf"|(?:\x1b\[0?m)?\r?\n(?:{_ROW})|(?:\\r)?\\n{_ROW_IN_STRING})"
+    r"""(?:\\?")?(?:(?:[,;|\t]|\\t)[,;]*["\w\\#]"""
+    rf"|[,;]*(?:\x1b\[0?m)?\r?\n(?:{_ROW})|(?:\\r)?\\n{_ROW_IN_STRING})"
 )
 _COPY = r"\bCOPY \S+ \([^\n]*\) FROM stdin;\r?\n"
 _HEADINGS = COLUMNS | {

@@ -48,11 +48,15 @@ _ONLY_WORDS = lazy(
 _JSON_SCALAR = lazy(r"""(?:-?[0-9]++|null|true|false)(?=[]}]++(?![^\s,"{\[])|,["{\[])""")
 _WORD = lazy(r"[a-z]{1,12}(?![^\s.,\\])")
 _CLAUSE = lazy(r"(?: [a-z]{1,16}){3}\b(?![=:])")  # As in `it is a secret: nobody may read it`.
+_LEVEL = lazy(r"\b(?:DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL)\]?[ :-]+\Z")
+_MESSAGE = lazy(r"(?:[A-Za-z][a-z]{1,13}|[A-Z]{3,7}) \S|[a-z_]{2,20}=[^=\s]")
 _PAIR = lazy(r"[\w.-]{1,40}=[^=\s]")
 
-_CLOSE = r"""(?:\\*["'`]|\*\*)?\]?"""
+_BOLD_ENDS = r"</(?:b|strong)>"
+_CLOSE = rf"""(?:\\*["'`]|\*\*|{_BOLD_ENDS})?\]?"""
 _TYPE = r"(?:: ?&?(?:str|[sS]tring|bytes|SecretStr)|[ ]string)"
-_SIGN = rf"{_CLOSE}[ \t]*(?:{_TYPE} ?=|===?|=>|[:?]=|\|\|=|->[ ]|[:=](?:\*\* )?)"
+_MARKUP = rf"\*\* |{_BOLD_ENDS}(?: ?<code>)?"
+_SIGN = rf"{_CLOSE}[ \t]*(?:{_TYPE} ?=|===?|=>|[:?]=|\|\|=|->[ ]|[:=](?:{_MARKUP})?)"
 _QUOTE = r"""\\*["']?"""
 _VALUE_FIELD = (
     rf"{_QUOTE}[ \t]*(?:,|(?:: ?)?\{{)?(?:\r?\n)?[ \t]*{_QUOTE}"
@@ -168,6 +172,8 @@ def _unquoted(text: str, found: Name, level: Secrecy, start: int) -> Iterable[Sp
         return parts
     if sign == ": " and (mark := _YAML_MARK.match(text, start)):
         return [(start, (extents.quoted(text, mark.end()) or extents.bare(text, mark.end()))[1])]
+    if "</" in sign and text.startswith("<", start):  # A form's label, and then its field.
+        return ()
     lead = before(text, first, 80)
     scalar = _JSON_SCALAR.match(text, start) if sign.startswith('":') else None
     end = (scalar.span() if scalar else extents.bare(text, start, lead.endswith(("?", "&"))))[1]
@@ -194,6 +200,9 @@ def _is_wording(text: str, line: Statement, lead: str, span: Span) -> bool:
     a_noun = line.name == "secret" and lead[-2:-1].isalpha() and _CLAUSE.match(text, span[1])
     level = Secrecy.PASSWORD if is_chosen(line.name) and not a_noun else line.level
     if line.sign != "=" and (is_prose(text, *span, level) or is_cause(text, lead, span[0])):
+        return True
+    is_logger = "." in line.name and level is not Secrecy.PASSWORD and _LEVEL.search(line.lead)
+    if is_logger and line.sign.startswith(":") and _MESSAGE.match(text, span[0]):
         return True
     if line.sign == "`: " and line.lead.endswith("_`"):  # A link in reStructuredText.
         return True

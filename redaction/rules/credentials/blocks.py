@@ -9,6 +9,7 @@ from redaction.lazy_patterns import lazy
 from redaction.rule import Name, Rule, Span, named
 from redaction.rules.context import before
 from redaction.rules.credentials.extents import STRING_PREFIX, is_enclosed
+from redaction.values import looks_chosen
 
 _ITEM_START = r"[ \t]*(?:- [\"']?|[\"'])"
 _ITEM = r"[^\s\"',]++(?=[\"']?,?\r?$)"
@@ -18,6 +19,7 @@ _CONTINUED = lazy(r"(?:\S*\\\r?\n[ \t]*)+[^\s\\]*")
 _NEXT_ARGUMENT = lazy(r"""(?m)["']?+(?![-$])([^\s"',]++)["']?(?:,| \\)?\r?$""")
 _NEXT_STRING = lazy(rf"""(?m){STRING_PREFIX}?["']([\w+/=.!@#%&*-]++)["']\r?$""")
 _FLAGS_VALUE = lazy(r"""[^\s"'$-][^\s"']*""")
+_ADDED_ITEM = lazy(r"""["']?\r?\n\+ *- ["']?([^\s"'$-][^\s"']*)""")  # In a diff.
 _FIRST_ITEM = lazy(rf"(?m){_ITEM_START}({_ITEM})")
 _ITEMS = lazy(rf"(?m){_ITEM_START}({_ITEM}(?:[\"']?,?\r?\n{_ITEM_START}{_ITEM})*)")
 
@@ -60,12 +62,8 @@ def _wrapped(text: str, name: Name, position: int) -> Iterator[Span]:
         return
     value = (_NEXT_ARGUMENT if is_flag else _NEXT_STRING).match(text, position)
     level = name.level if is_flag else Secrecy.LIKELY  # Code wraps its messages and patterns too.
-    if value and (is_secret(level, value[1]) or _is_chosen(value[1])):
+    if value and (is_secret(level, value[1]) or looks_chosen(value[1])):
         yield value.span(1)
-
-
-def _is_chosen(value: str) -> bool:
-    return _CHOSEN.fullmatch(value) is not None and any(map(str.islower, value))
 
 
 def _next_item(text: str, name: Name, position: int) -> Iterator[Span]:
@@ -73,6 +71,11 @@ def _next_item(text: str, name: Name, position: int) -> Iterator[Span]:
     listed = name.word.startswith("--") and text.endswith(("- ", "- '", '- "'), 0, name.start)
     if listed and (item := _FLAGS_VALUE.match(text, position)) and is_secret(name.level, item[0]):
         yield item.span()
+        new = (
+            _ADDED_ITEM.match(text, item.end()) if before(text, position, 200)[:1] == "-" else None
+        )
+        if new and is_secret(name.level, new[1]):
+            yield new.span(1)
 
 
 CONTINUED = Rule(

@@ -21,7 +21,7 @@ from redaction.rule import Span
 from redaction.rules.credentials.numbers import is_constant
 from redaction.rules.credentials.syntax import OPERAND_ENDS, STRING, WIDTH, NamingLine
 from redaction.rules.credentials.variables import is_chosen, is_reference, reads_as_variable
-from redaction.values import looks_random
+from redaction.values import looks_chosen, looks_random
 from redaction.words import word_set
 from redaction.work import spend
 
@@ -43,6 +43,7 @@ _IDIOM = lazy(
     r"""|(?:list|dict|tuple|set|type|Optional|Union|(?:Not)?Required|Annotated|ClassVar|Final"""
     r"""|Callable|Iterable|Mapping|Sequence)\[[A-Za-z]|(?:list|dict|tuple)\(\w{3,}\.\w"""
     r"""|\(?_\((?:["']|$)|\(?/\*.*?\*/ \w|_[a-z0-9_]+\(\)"""
+    r"""|(?:Option(?:al)?|Vec|Box|Arc|Cow|Secret(?:Box)?|Promise|Array|List)<[A-Za-z&'\[]"""
     r"""|map\[string\]\w|&?(?:\w+\.[A-Z]|(?<=&))\w+\{$|!![a-z]+\.[a-z]\w+[;,)]|\w+\[\+\+[a-z]\];"""
     r"""|\w+\{\}\.[A-Z][a-z]\w+\("""
     r"""|[0-9]?\*[a-z-]+ / """  # A grammar in ABNF.
@@ -91,7 +92,6 @@ _NAMES_ITEM = lazy(r"[=:] ?[a-z]+(?:_[a-z]|[A-Z][a-z])\w*,$")
 _TYPE_NAME = lazy(r"(?:^|\.)_?[A-Z]\w*[a-z][A-Z]\w*$")
 
 # Strings within an expression.
-_CHOSEN = lazy(r"[^\W\d_]{3,}[0-9]+[!@#$]*")
 _LEAVES_VALUE = lazy(r"[,;] ?\w+ ?[=:]|#|//|\[\Z")
 _UNSPACED = lazy(r"[\w+/=.!@#$-]+")
 
@@ -126,7 +126,8 @@ class Statement(NamingLine):
         if found is None:
             return self.assigns and rest.startswith(("(", "[", "/")) and self.is_evident("")
         after = rest[found.end() :]
-        if found["opening"] not in ("", "*", "&") or after.startswith(("(", "[", "{", "<")):
+        opens = after.startswith(("(", "[", "{", "<")) and not after.startswith("</")
+        if opens or found["opening"] not in ("", "*", "&"):
             return self._is_expression(value, after)
         chain = found[0].lstrip("*&")
         return _NAME_ENDS.match(after) is not None and self._is_variable(chain, after)
@@ -221,9 +222,9 @@ class Statement(NamingLine):
             lead, value, done = self.rest[done : string.start()], string[2], string.end()
             if _LEAVES_VALUE.search(lead):
                 return
-            chosen = self.level is Secrecy.PASSWORD and _CHOSEN.fullmatch(value)
-            plain = _UNSPACED.fullmatch(value)
-            if plain and (chosen or looks_random(value, 12)) and not is_identifier(value):
+            chosen = self.level is Secrecy.PASSWORD and looks_chosen(value)
+            drawn = _UNSPACED.fullmatch(value) and looks_random(value, 12)
+            if (chosen or drawn) and not is_identifier(value):
                 yield self._start + string.start(2), self._start + string.end(2)
 
 

@@ -21,7 +21,9 @@ _WORDING = lazy(r"[^\W\d]+:\s|[a-z]{1,3} [^\W\d]")
 _FLAG_LIST = lazy(r"\s+(?:-\w, )?")
 _DESCRIPTION = lazy(r"[A-Za-z][a-z]* [a-z]")
 _ECHO = lazy(r"(?a)\becho (?:-n )?")
-_ARGUMENTS = r"(?: [^\s|;&]+)*? +"
+_NEXT_ITEM = r"""\\*["'], ?"""  # The words of a command may be the items of a list.
+_GAP = rf"""(?: +|{_NEXT_ITEM}\\*["'])"""
+_ARGUMENTS = rf"(?:{_GAP}[^\s|;&]+)*?{_GAP}"
 _NAMED = rf"[\w./:-]*?(?P<value>{NAME} +)"
 _SETTERS = r"(?:#define|\b(?:ENV|setenv|setx|configure set|config set))"
 # The flag that gives a password to each program, with its space if it needs one.
@@ -32,6 +34,7 @@ _FLAGS = {
     "-P ": r"sqlcmd|bcp|ipmitool|mosquitto_[ps]ub|zip|unzip",
     "-a ": r"redis-cli",
     "-w ": r"ldap[a-z]+",
+    "(?:-b|--body)(?: |=)": r"gh secret set",
     "/(?:rp|RP) ": r"schtasks",
     r"/user:\S+ ": r"net use",
 }
@@ -136,9 +139,15 @@ def _after_name(text: str, name: Name, position: int) -> Iterator[Span]:
         yield start, end
 
 
+def _command(program: str, flag: str) -> str:
+    """An expression for a command, up to the value of its flag."""
+    program, flag = program.replace(" ", _GAP), flag.replace(" ", f"(?: |{_NEXT_ITEM})")
+    return rf"\b(?:{program}){_ARGUMENTS}(?:{flag})"
+
+
 RULES = (
     *(
-        Rule("command-password", "secret", "high", rf"\b(?:{who}){_ARGUMENTS}{flag}", _password)
+        Rule("command-password", "secret", "high", _command(who, flag), _password)
         for flag, who in _FLAGS.items()
     ),
     *(Rule(name, "secret", "high", lead, _password) for name, lead in _LEADS.items()),
@@ -155,8 +164,8 @@ RULES = (
         "curl-password",
         "secret",
         "high",
-        rf"\bcurl{_ARGUMENTS}(?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =])"
-        r"|\\\r?\n(?:[^\n]*[\d+:|>\]→Z-])?[ \t]+(?:-u|--user) "
+        _command("curl", "-[a-zA-Z]*[uU] ?|--(?:proxy-)?user(?: |=)")
+        + r"|\\\r?\n(?:[^\n]*[\d+:|>\]→Z-])?[ \t]+(?:-u|--user) "
         r"|\\\\\\n(?: *\d+(?:\\t|[:→-]))? +(?:-u|--user) ",
         _user_and_password,
     ),

@@ -25,6 +25,8 @@ _NAMED_BY = lazy(
     r"""|\b(?:variable|output) "\Z"""
     r"""|\bloc["']: ?[\[(][^\])]*["']\Z"""
 )
+_PATH_ENDS = r"""["'](?:\r?\n *)?[\])],\r?\n *["'](?:msg|input)["']"""
+_AFTER_PATH = lazy(_PATH_ENDS)  # The start of Pydantic's `loc` may be out of sight.
 _AFTER_NAME = lazy(r"""(?:["'][\])]?|</\w+>)?,?(?: \{|:(?=\r?\n))?""")
 # A field's name with its sign, or else a part of some other field's value.
 _PART = lazy(
@@ -58,7 +60,10 @@ def _in_entry(text: str, name: Name, _: int) -> Iterator[Span]:
     heads_block = after[0] == ":" and indent.end() == len(lead)
     if heads_block and level >= Secrecy.CERTAIN:
         yield from values_below(text, after.end(), indent.end())
-    if heads_block or is_named_by(lead):
+    if path := _AFTER_PATH.match(text, last):
+        for start, in_tag in _value_fields(text, text.rindex("\n", last, path.end()), 0, False):
+            yield from _value(text, start, in_tag, level)
+    elif heads_block or is_named_by(lead):
         changed = not heads_block and _CHANGED.search(lead) is not None
         for start, in_tag in _value_fields(text, after.end(), indent.end() + heads_block, changed):
             yield from _value(text, start, in_tag, level)
@@ -151,7 +156,7 @@ _FIELD = r"""["']?[\w.-]+["']? *[:=]"""
 _ENTRY = (
     rf"""(?:["']?,?|:|" -> null)\r?\n[ \t]*(?:[~+-] )?{_FIELD}"""
     rf"""|:?\r?\n +#[^\n]*\n +{_FIELD}|["'][\])]?, ?{_FIELD}"""
-    r"""|"? (?:old|new|value)\w*="""
+    rf"""|"? (?:old|new|value)\w*=|{_PATH_ENDS}"""
     r'''|["'][\])],\r?\n|</|" \{|" \w+="'''
 )
 RULES = (

@@ -90,6 +90,14 @@ RULES = (
         "mentioned-password",
         "secret",
         "high",
+        r"(?i:password)(?: for [\w.@-]+: | \([a-z -]+\): | [-–—] |:\* |\*: "
+        rf"| is:(?:\r?\n){{1,2}} *|\?\r?\n(?:[A-Z][\w ]{{1,20}}: )?){_VALUE}",
+        _chosen,
+    ),
+    Rule(
+        "mentioned-password",
+        "secret",
+        "high",
         rf"(?:密码|密碼|口令|パスワード|비밀번호)(?:是|为|為|は|는)[:：]? ?{_VALUE}",
         _chosen,
     ),

@@ -42,10 +42,11 @@ _CODE = lazy(
     r".[A-Z]+(?:_[A-Z]+)+\b|\([A-Z]+\);|.(?:[a-z]{2,12}\.){2,}[A-Z]|.[a-z]{3,12}\.[A-Z]\w+Key\b"
     r"|.[a-z]{2,12}[0-9][a-z]{0,12}\.(?:[A-Z][a-z]{3,})+\b| [a-z]{3}\w+[a-z](?:Key|Token|Secret)\b"
 )
-# A type in Go or C, or the next one in a union.
+# A type in Go, C or SQL, or the next one in a union.
 _TYPE = lazy(
     r"\*(?:u?int[0-9]+|byte|string|\*[a-z]+|C\.[a-z]+|[a-z]*passwd)(?![^\s,;)\\])|\*[\w.]+ +`"
     r"|\*[a-z_]+\([a-z_]+ |(?<=\| )[a-z]+[0-9]?\.[A-Z][a-z]+(?:[:,]| \|)"
+    r"|(?i:n?(?:var)?(?:char2?|binary)|string|text)\([0-9]{1,4}(?:\)| [A-Za-z]{4}\))(?![^\s,;)\\])"
 )
 _FILE = lazy(r"\.[a-z]{2,4}$")
 _NOT_SECRET = lazy(
@@ -217,7 +218,7 @@ RULES = (
         "mentioned-password",
         "secret",
         "high",
-        rf"(?P<value>(?i:(?:{PASSWORD_WORDS}){_TOLD})(?:[ \t]+| +\| +))"
+        rf"(?P<value>(?i:(?:{PASSWORD_WORDS}){_TOLD})(?:[ \t]+| +[|│] +))"
         rf"(?:{extents.STRING_PREFIX}?[\"'`]|\S*[\d!@#$%^&*]|\w+[.,\"']|\w+(?m:$)|[A-Za-z]{{8}})",
         _told,
     ),

@@ -6,7 +6,7 @@ from redaction.field_names import Secrecy, secrecy
 from redaction.lazy_patterns import lazy
 from redaction.rule import LINES_AHEAD, REACH, Name, Span, named
 from redaction.rules.context import line_end
-from redaction.values import is_nested_secret, looks_random
+from redaction.values import is_nested_secret, looks_chosen, looks_random
 from redaction.work import spend
 
 _DEEPEST = 8
@@ -18,7 +18,6 @@ _JSON = lazy(
 _STRINGS = lazy(r"""\[(?:\\*["'][^"'\\\n]*+\\*["'](?:, ?)?)++\]""")
 _FORMAT_FIELD = lazy(r"\{[0-9]{1,2}\}")
 _RUNS_ON = lazy(r"[{[]-?[0-9][0-9.]*+[^]},\s]")  # A password may open with a bracket and a digit.
-_CHOSEN = lazy(r"(?=\D*\d)(?=.*[a-z])[\w!@#$%^&*+-]{6,}")
 _PART = lazy(
     r"""(?P<opens>[{[])|(?P<closes>[]}])"""
     r"""|(?P<key>[A-Za-z_]\w*+|'[^'\\\n]*+'|"[^"\\\n]*+") ?(?::|=>)"""
@@ -57,7 +56,7 @@ def _wrapped(text: str, name: Name, opening: int) -> Iterator[Span]:
         return
     lines = text[opening : opening + REACH].split("\n", LINES_AHEAD + 1)[: LINES_AHEAD + 1]
     for start, end in _literals(text, opening, opening + len("\n".join(lines))):
-        if _CHOSEN.fullmatch(text, start, end) or looks_random(text[start:end], 10):
+        if looks_chosen(text[start:end]) or looks_random(text[start:end], 10):
             yield start, end
 
 

@@ -10,7 +10,7 @@ _SMALL = lazy(
 )
 _LISTED = lazy(r"\w+[,;](?: *(?://|#)|$)")
 _FLAG = lazy(r"0x[0-9]{1,2}\b|[0-9]\b")
-_IS_PIN = lazy(r"(?i)pin|cv[vc]|otp|code")
+_PINS = word_set("pin pincode cvv cvc otp totp code passcode")
 _IS_DIGITS = lazy(r"(?i)pin|cv[vc]|otp|code|passw|pwd|^secret")
 _LAST = r"(0x[0-9A-Fa-f]{1,8}|0|[1-9][0-9]{0,4})(?: << [0-9]+)?[,;]?(?: *(?://|#)|$)"
 _ENTRY, _ENTRY_ABOVE = lazy(_LAST), lazy(rf"\w *= +{_LAST}")
@@ -41,5 +41,5 @@ def _is_enumerated(line: NamingLine) -> bool:
         return False
     if not _STATES.isdisjoint(words[-3:]):
         return True
-    above = None if _IS_PIN.search(line.name) else _ENTRY_ABOVE.search("".join(line.above()[-1:]))
+    above = _ENTRY_ABOVE.search("".join(line.above()[-1:])) if _PINS.isdisjoint(words) else None
     return above is not None and 0 < int(number[1], 0) - int(above[1], 0) <= _NEAR

@@ -98,4 +98,11 @@ RULES = (
         rf"(?i)[?&](?:{_PARAMETERS})=(?P<value>[\w%+/=.~-]{{12,}})",
         _random,
     ),
+    Rule(
+        "url-token",
+        "secret",
+        "high",
+        r"/(?:reset[_-]?password|password[_/-]?reset|magic[_-]?link)/(?P<value>[\w.~=-]{16,})",
+        _random,
+    ),
 )

@@ -10,8 +10,8 @@ from redaction.rules.context import backwards, before
 
 LABELS = {
     "person": r"(?:first|last|middle|given|family|maiden|full|holder|customer|patient|employee"
-    r"|legal|contact)[ _-]?name|surname|forename|\b[fl]name|card[ _-]?holder|name[ _-]?on[ _-]?card"
-    r"|vorname|nachname|pr[eé]nom|nom[ _]de[ _]famille|apellidos?",
+    r"|legal|contact|billing|recipient)[ _-]?name|surname|forename|\b[fl]name|card[ _-]?holder"
+    r"|name[ _-]?on[ _-]?card|vorname|nachname|pr[eé]nom|nom[ _]de[ _]famille|apellidos?",
     "birth_date": r"\bdob|_dob|birth[ _-]?(?:date|day)|date[ _-]?of[ _-]?birth|geburtsdatum"
     r"|date[ _]de[ _]naissance|fecha[ _](?:de[ _])?nacimiento|\bd\.o\.b",
     "address": r"(?:street|home|billing|shipping|mailing|postal|delivery)[ _-]?address"

@@ -109,6 +109,21 @@ NAMED = [
     "Passwort: «{a8}»",
     "пароль: «{a8}»",
     "数据库密码：«{a8}»，请保密",
+    "*Password:* «hunter2»",
+    "<strong>Password:</strong> <code>«BlueWhale»</code>",
+    "<p><b>Password</b>: «BlueWhale»</p>",
+    "Your new password is:\n\n  «hunter2»\n",
+    "Password for jo: «hunter2»",
+    "Password (temporary): «hunter2»",
+    "Password - «hunter2»",
+    "Agent: What's your password?\nCustomer: «hunter2»",
+    "│ password │ «hunter2» │",
+    "GET /reset-password/«{a32}» 200",
+    "   - --password\n-  - «hunter2»\n+  - «hunter3»\n",
+    "INFO spring.datasource.password: «letmein» is set",
+    "password: «1.2.3»",
+    '{\n  "loc": [\n    "body",\n    "user",\n    "password"\n  ],\n'
+    '  "msg": "Too short",\n  "input": "«hunter2»"\n}',
 ]
 HEADERS = [
     "Authorization: Bearer «{a8}»",
@@ -179,6 +194,11 @@ COMMANDS = [
     "CREATE USER jo IDENTIFIED BY '«letmein»';",
     "ALTER ROLE jo WITH PASSWORD '«letmein»';",
     "requests.get(url, auth=('jo', '«letmein»'))",
+    "['curl', '-u', 'jo:«hunter2»']",
+    "['docker', 'login', '-u', 'jo', '-p', '«hunter2»']",
+    '["redis-cli","-a","«hunter2»","ping"]',
+    'test: ["CMD", "mysqladmin", "ping", "-p«hunter2»"]',
+    "gh secret set DB_LOGIN --body '«hunter2»'",
 ]
 UNNAMED = [
     "Your verification code is «{d6}»",
@@ -265,6 +285,8 @@ HARMLESS = [
     "key=feature_flag_new_checkout_2024 credentials: 'include'",
     "Token::Ident and Secret::new",
     "-----BEGIN PUBLIC KEY-----\n{a64}\n-----END PUBLIC KEY-----",
+    "['mysql', '-p', 'shop']",
+    '{"errors": {"Password": ["The Password field is required."]}}',
 ]
 
 

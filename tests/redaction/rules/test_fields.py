@@ -25,6 +25,7 @@ GOES = {
         "dob=«1990-04-01T00:00:00Z» ok",
         '{\n  "dob": {\n    "day": "«1»",\n    "month": "«4»",\n    "year": "«1990»"\n  }\n}',
         "INSERT INTO p (id, dob) VALUES (1, '«1990-04-01»'), (2, NULL);",
+        "dob: «4-Mar-88»",
     ],
     "person": [
         "add --first-name «Jo» --last-name=«Roe» --verbose",
@@ -51,6 +52,7 @@ GOES = {
         '<td>Last name</td><td>«Roe»</td><input name="first_name" value="«Jane»">',
         "SELECT id FROM p WHERE last_name = '«Roe»'",
         "[SQL: INSERT INTO p (plan, last_name) VALUES (?, ?)]\n[parameters: ('Pro', '«Roe»')]",
+        "Billing Name: «Marta Kowalska»",
     ],
     "address": [
         '{"street_address": "«12 Elm Road, Flat 3»"}',

@@ -87,6 +87,13 @@ CODE = [
     "      request.withCredentials = !!config.withCredentials;",
     "   12\t        self.token = token",
     "+        self.token = token",
+    "CREATE TABLE users (\n    id int,\n    password varchar(255) NOT NULL\n);\n",
+    "pub struct Config {\n    pub password: Option<String>,\n}\n",
+    '{"jsonwebtoken": "9.0.2", "js-cookie": "~3.0", "generate-password": "^1.7.0"}',
+    "FOO_BAR = 16\nDECODE_PASSWORD = 17\n",
+    '    password = raw.decode("iso-8859-1")',
+    '    password = config.get("db2_password")',
+    '<b>Password:</b> <input type="password">',
 ]
 PROSE = [
     "Pass ``include_password=True``.",
@@ -103,6 +110,9 @@ PROSE = [
     "    password: (optional) what to log in with",
     "# First pass: collect the names",
     "Return the library identified by 'name'.",
+    "INFO app.auth.token: user=jo refreshed",
+    "INFO app.secrets: Loaded 3 keys",
+    "INFO:app.token:GET /v1/me 200",
 ]
 LITERALS = [
     "Run it with `password=«hunter2»`.",
@@ -142,6 +152,9 @@ LITERALS = [
     "Password = «letmein»; Server = db;",
     "Reset password: «sunshine» is the new one",
     "Reset password: «hunter2» expires too soon",
+    'password: str = Field(default="«Tulip-7Harbor!»")',
+    "const password = process.env.DB_PASSWORD ?? '«s3cr3t-p4ss»';",
+    'DB_PASSWORD = (\n    "«s3cr3t-p4ss»"\n)\n',
 ]
 
 

@@ -41,6 +41,10 @@ GOES = {
         "id,link,state\n1,https://x.test/?password=«abc»,sent\n2,/?password=«def»,sent\n",
         "10:00:00,123 one, two\n10:00:01,456 GET /?password=«ab,cd»",
         "user=jo,password=«ab,cd»\nuser=al,password=«ef,gh»",
+        "#,password,Amount ($),2026,2FA,Paid?,R&D,Discount %,Unnamed: 0\n"
+        "1,«hunter2»,3,4,no,no,x,5,0\n",
+        "id,password,\n1,«hunter2»,\n",
+        "id,password,,Date (DD/MM/YYYY)\n1,«hunter2»,,\n",
     ],
     "bank_account": ["id,Account Number\n1,«40817263»\n"],
     "person": [
