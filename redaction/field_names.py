@@ -2,6 +2,7 @@
 
 import enum
 import re
+from collections.abc import Sequence
 
 from redaction.lazy_patterns import lazy
 from redaction.memo import memoized
@@ -50,7 +51,7 @@ _HARMLESS = r"""
   | (?:^|_)(?:page|next|continuation|pagination|cancel|cancellation|sync|eos|bos|pad|unk|sep|cls
         |mask|stop|start|end|unexpected|per|first|last|max|num|public_?key)_?token$
   | (?:^|_)(?:max|min|num|total|prompt|completion|input|output|cached|reasoning)_tokens$
-  | ^(?:has|is|can|use|using|show|require|requires|allow|enable|ask|need|needs)_
+  | ^(?:has|is|can|use|using|show|require|requires|allow|enable|ask|need|needs|no)_
   | (?:^|_)(?:first|second|single|multi|render|boarding|low|high|by|tests?|compiler)_pass$
   | ^(?:oldpwd|nopasswd)$
 """
@@ -78,7 +79,7 @@ _ENDINGS = [(level, lazy(ending, re.VERBOSE)) for level, ending in _SECRECY.item
 _INSIDE = lazy(
     r"(?:^|_)(?:password|passwd|secret|token|api_?key|credentials?|(?:access|private)_key)_"
 )
-_VERSION = lazy(r"([~^]|>= ?)?\d{1,2}\.\d{1,3}(?:\.(?:\d{1,3}|x))?(?:-(?:alpha|beta|rc)\.?\d?)?")
+_VERSION = lazy(r"([~^]|>= ?)?\d{1,2}\.\d{1,3}(\.(?:\d{1,3}|x))?(?:-(?:alpha|beta|rc)\.?\d?)?")
 _DESCRIBES = alternatives(
     """id ids uuid name names ref arn url uri endpoint path file dir type kind length count version
     fingerprint thumbprint sha checksum prefix header field policy at time address accessor"""
@@ -188,6 +189,13 @@ def is_telling(key: str) -> bool:
     return bool(_meaning(key[-128:]))
 
 
+def are_headings(row: Sequence[object], below: Sequence[object]) -> bool:
+    """Whether a table's first row may be its headings. A pair is a name and its value."""
+    if len(row) < 3 or not all(type(cell) is str and len(cell) <= 128 for cell in row):
+        return False
+    return not any(x and type(y) is str and x == y for x, y in zip(row, below, strict=False))
+
+
 def kind_under(key: str, value: object) -> str | None:
     """The kind of `value`, where `key` gives it away."""
     meaning = _meaning(key[-128:])
@@ -240,7 +248,8 @@ def is_secret(level: Secrecy, value: str) -> bool:
     """Whether `value` is a secret, under a name whose secrecy is `level`."""
     if level >= Secrecy.CERTAIN:
         version = _VERSION.fullmatch(value)  # Of a package such as `cookie`.
-        return not (is_placeholder(value) or (version and (version[1] or level is Secrecy.CERTAIN)))
+        is_version = version and (level is Secrecy.CERTAIN or (version[1] and version[2]))
+        return not (is_version or is_placeholder(value))
     if level is Secrecy.LIKELY:
         return looks_random(value, 10)
     names_an_entry = is_uuid(value) or re.match(r"[a-z]+:", value)  # As in a cache.

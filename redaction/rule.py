@@ -11,8 +11,8 @@ Two invariants let a stream give the same output as one call:
 The exception is a rule marked `reads_ahead`. From the line that its locator matches it finds values
 up to `LINES_AHEAD` lines below, and further while they follow each other, within `LONGEST_AHEAD`
 characters. The stream keeps that line in sight. It does the same for the headings of a table that
-`formats.table_text` reads, which may have any number of rows, and for the first string of a value
-that `engine.joined_strings` follows.
+`formats` reads, which may have any number of rows, and for the first string of a value that
+`engine.joined_strings` follows.
 """
 
 from collections.abc import Callable, Iterable

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from redaction.engine.joined_strings import open_start
 from redaction.engine.re2_binding import MEDIUM, Expression, Triggers, encode
+from redaction.formats import array_tables
 from redaction.formats.json_text import Fitter
 from redaction.formats.table_text import Unfinished
 from redaction.rule import LINES_AHEAD, LINES_BACK, LONGEST_AHEAD, REACH, Hit, Rule
@@ -138,16 +139,22 @@ class _Window:
 
             if (opening := open_key(text)) is not None:
                 first = min(first, opening)
-        kept = self._unfinished.tail(self._context(text, first), self._context)
+        kept = self._tail(text, first)
         if latest and _may_go_on(latest, text, done):
             # It is found again from its head. Its middle is not needed.
             start, end, _ = latest
             if end - start > 2 * _MARGIN:
                 value = text[self._context(text, start) : start + _MARGIN] + text[end - _MARGIN :]
             else:
-                value = self._unfinished.tail(self._context(text, start), self._context)
+                value = self._tail(text, start)
             kept = max(kept, value, key=len)
         self._text, self._done = kept, len(kept) - (len(text) - done)
+
+    def _tail(self, text: str, position: int) -> str:
+        """The text from the context of `position` on, after the headings of its table."""
+        start = self._context(text, position)
+        lines = self._unfinished.tail(start, self._context)
+        return max(lines, array_tables.tail(text, start), key=len)
 
     def _context(self, text: str, position: int) -> int:
         floor = max(position - _MARGIN, 0)

@@ -1,6 +1,7 @@
 """What a value looks like: a stand-in, some words, or something drawn at random."""
 
 import re
+from base64 import b64decode
 from string import ascii_lowercase, ascii_uppercase
 
 from redaction.identifiers import is_phrase
@@ -54,8 +55,9 @@ _PLAIN_WORDS = lazy(
     r"|(?![a-zA-Z]{0,15}?[b-df-hj-np-tv-xz]{4})[A-Za-z][a-z]{6,15}+(?![A-Za-z0-9])){1,32}+(?!\S)"
 )
 _CHOSEN = lazy(
-    r"(?!(?i:iso|utf|windows|latin|aes|sha|[a-z]*[a-z0-9]_[a-z0-9_]*[a-z]$)(?![a-z]))"  # Terms.
+    r"(?!(?i:iso|utf|windows|latin|cp|argon|aes|sha|[a-z0-9]+_[a-z0-9_]*[a-z]$)(?![a-z]))"  # Terms.
     r"(?=\D*\d)(?=.*[a-z])[\w!@#$%^&*+-]{6,64}"
+    r"|(?!(?i:latin|utf|sha|aes))[^\W\d_]{3,}[0-9]+[!@#$]*"
 )
 _UUID = lazy(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _PLACE = lazy(r"[a-z][a-z0-9+]*://|arn:|[a-z]+\(|[~.]{0,2}/[a-z._]+/|[A-Z]:\\|0x[0-9a-f]{1,16}$")
@@ -91,6 +93,13 @@ def is_nested_secret(key: str, value: str) -> bool:
 def looks_chosen(value: str) -> bool:
     """Whether a string in code mixes letters and digits as a person does in a password."""
     return _CHOSEN.fullmatch(value) is not None
+
+
+def as_text(encoded: str) -> str:
+    """What base64 stands for, if that is plain text."""
+    encoded = encoded.rstrip("=")
+    decoded = b64decode(encoded[: len(encoded) // 4 * 4]).decode("latin-1").replace("\n", " ")
+    return decoded if decoded.isascii() and decoded.isprintable() else ""
 
 
 def is_uuid(value: str) -> bool:

@@ -29,7 +29,7 @@ _SECRET_NAME = re.compile(
 )
 _LONG_FLAG = re.compile(r"^--[A-Za-z][\w-]*(?:=|$)")
 _HARMLESS = re.compile(
-    r"-[A-Za-z]{0,3}"  # short flags, with no value joined to them
+    r"--|-[A-Za-z]{0,3}"  # short flags, with no value joined to them
     r"|(?:~|\.\.?)?/[^=?]*"  # a path
     r"|[a-z][a-z0-9+.-]*://[^@?#;=\s]*"  # a URL that only names a place
     r"|(?!-)@?[a-z0-9_./-]*(?:(?:[@:]|==)(?:latest|v?[0-9]+\.[\w.-]+))?"  # a package or an image
@@ -214,7 +214,8 @@ def may_be_secret(words: list[str]) -> list[bool]:
 def _is_alone(words: list[str], place: int) -> bool:
     """Whether nothing says what a word is, so that it may be a password made of words."""
     before, word = words[place - 1], words[place]
-    if not place or (before.startswith("-") and "=" not in before) or _LAUNCHER.fullmatch(before):
+    follows_flag = before.startswith("-") and before != "--" and "=" not in before
+    if not place or follows_flag or _LAUNCHER.fullmatch(before):
         return False
     is_path = "/" in word or os.path.lexists(word)
     return not (is_path or word.startswith("-") or _LAUNCHER.fullmatch(word))

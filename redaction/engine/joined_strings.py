@@ -12,8 +12,8 @@ _QUOTE_STARTS = ('"', "'", "\\")
 _LINE_END = r"(?:\r?\n|(?:\\+r)?\\+n)"
 _SIGN = r" ?(?:\+|\.|\\+(?![nr]))? ?"
 _PART = lazy(
-    rf"""(?P<quote>\\*["'])(?: ?\+ ?|{_SIGN}{_LINE_END}(?:[ \t]|\\+t)++(?:[+.] ?)?)[bru]?"""
-    r"(?P=quote)(?P<part>(?:(?!(?P=quote))(?:[^\\\n]|\\.))++)(?=(?P=quote)"
+    rf"""\\*["'](?: ?\+ ?|{_SIGN}{_LINE_END}(?:[ \t]|\\+t)++(?:[+.] ?)?)[bru]?"""
+    r"""(?P<quote>\\*["'])(?P<part>(?:(?!(?P=quote))(?:[^\\\n]|\\.))++)(?=(?P=quote)"""
     # A string with more than this after it is a key or a cell, as in `"user": "jo"`.
     rf"""(?: ?\+|[)\]}},;]*+(?:{_SIGN}(?:{_LINE_END}|\Z)| +(?:#|//)|\.\w+\(|"(?:[,}}\]]|\Z))))"""
 )
@@ -22,22 +22,32 @@ _MAY_GO_ON = lazy(rf"""["']{_SIGN}\r?\n\Z""")
 
 def later_parts(text: str, hits: list[Hit]) -> Iterator[Hit]:
     """The strings that are joined to one in which a secret or an address reaches the end."""
-    for start, end, rule in hits:
-        if rule.kind not in _KINDS or not text.startswith(_QUOTE_STARTS, end):
-            continue
+    heads = {
+        hit[1]: hit
+        for hit in hits
+        if hit[2].kind in _KINDS and text.startswith(_QUOTE_STARTS, hit[1])
+    }
+    for start, end, rule in heads.values():
         limit = end + REACH
         while (found := _PART.match(text, end, limit + 16)) and found.end() <= limit:
             spend(2 + len(found[0]) / 32)
             part, end = found["part"], found.end()
             # After `"Bearer abc"`, the next string may as well be the rest of a message.
-            if not (text.endswith(found["quote"], 0, start) or looks_random(part, 6)):
+            if is_placeholder(part) or not (text[start - 1] in "\"'" or looks_random(part, 6)):
                 break
-            if not is_placeholder(part):
-                yield *found.span("part"), rule
+            yield *found.span("part"), rule
+            if end in heads:  # It is followed from there, which keeps the time linear.
+                break
 
 
 def open_start(text: str, hits: list[Hit]) -> int | None:
-    """Where the first value starts that a string on the next line could still be a part of."""
-    if not (hits and _MAY_GO_ON.search(text[-8:])):
+    """Where the value starts that a string on the next line could still be a part of."""
+    if not (hits and hits[-1][2].kind in _KINDS and _MAY_GO_ON.match(text, hits[-1][1])):
         return None
-    return next((start for start, end, _ in hits if end >= len(text) - REACH), None)
+    first, last, _ = hits[-1]
+    for start, end, _ in reversed(hits[:-1]):
+        found = _PART.match(text, end) if end >= len(text) - REACH else None
+        if not found or found.end() != last:
+            break
+        first, last = start, end
+    return first

@@ -47,6 +47,7 @@ _ITEMS = lazy(
 _HARMLESS = lazy(r'(?=.*?(?:[^-+.0-9\sEINaefilnrstuy]|[0-9][. -][0-9]+[. -][0-9]))[^][{}"\\,:\n]+')
 _NO_KEY = lazy(rf'[^"\n]{{0,{_BEHIND}}}+(?:"(?![ \t\r]*:)(?<!\\")|\n|\Z)')
 _LINE_OPENS = rf'{_SPACE}(?:[]["{{}},]|{_NUMBER}{_SPACE}(?:[]}},\n]|\Z))'
+_LAST_KEY = lazy(r'"[\w.-]{1,64}" ?: ?\Z')
 _DOCUMENT = lazy(r'\ufeff?\s*+["{[]')
 _FIRST_OPENING = lazy(rf"\ufeff?(?={_LINE_OPENS})")
 _OPENING = lazy(  # The last is JSON in a string of logfmt.
@@ -234,7 +235,10 @@ class Fitter:
                 self._allowance -= reach - end
                 self._overran |= last >= self._end
                 first = end if read_from is None else read_from
-                found = self._reader.scan(self._text[first:reach])
+                key = _LAST_KEY.search(self._lead(first))  # It may lie in the part before.
+                lead = key[0] if key else ""
+                found = self._reader.scan(lead + self._text[first:reach])
+                first -= len(lead)
                 hits[-1:] = [
                     (first + a, first + b, rule) for a, b, rule in found[::-1] if first + a < last
                 ]

@@ -1,10 +1,10 @@
-"""A cell whose heading gives it away: in CSV, in a dump's `COPY` rows, or in a drawn table."""
+"""A cell whose heading gives it away: in CSV, a dump's `COPY` rows, a drawn table or arrays."""
 
 import functools
 from collections.abc import Iterable, Iterator
 
 from redaction.field_names import Secrecy, is_telling, kind_under, secrecy
-from redaction.formats import table_text
+from redaction.formats import array_tables, table_text
 from redaction.formats.table_text import CROSSING, Table
 from redaction.lazy_patterns import lazy
 from redaction.rule import Name, Rule, Span, named
@@ -106,6 +106,7 @@ _HEADINGS = COLUMNS | {
 }
 RULES = (
     named(_AFTER_HEADING, _under_secret, name="table-cell"),
+    Rule("table-cell", "secret", "high", array_tables.OPENS, array_tables.secrets),
     *(
         Rule(
             "table-cell",

@@ -27,6 +27,8 @@ _NEXT_LINE = lazy(
 _BRACED = lazy(r"\{(?:[^}\n]|\}\}){1,256}\}(?=[;\"'\s]|$)")
 _FIELD = lazy(r"[^;=\"\n]{0,256}[^;=\"\s](?= *;)")
 _MORE_WORDS = lazy(r"(?m)(?: [\w!]{1,32}){1,24}(?= +#| *\r?$)")
+_ITEM_OPENS = '["', ',"', ', "', '  "', "['", ", '"
+_REST_OF_ITEM = lazy(r"""(?: [\w!]{1,32}){1,24}(?=["'](?:[],]|\r?\n))""")
 _FOLDER = lazy(r"/[a-zA-Z]*(?:/|$)|[A-Z]:\\|\[")
 _TEST_RESULT = lazy(r"PASS: \S*[tT]est\S*|(?i:pass)[:= ]+[0-9]{1,3}")
 # As in `Unexpected token: '<'`, and the credential modes of `fetch`.
@@ -50,6 +52,7 @@ _WORD = lazy(r"[a-z]{1,12}(?![^\s.,\\])")
 _CLAUSE = lazy(r"(?: [a-z]{1,16}){3}\b(?![=:])")  # As in `it is a secret: nobody may read it`.
 _LEVEL = lazy(r"\b(?:DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL)\]?[ :-]+\Z")
 _MESSAGE = lazy(r"(?:[A-Za-z][a-z]{1,13}|[A-Z]{3,7}) \S|[a-z_]{2,20}=[^=\s]")
+_FLAG = lazy(r"--[a-z][a-z-]*")
 _PAIR = lazy(r"[\w.-]{1,40}=[^=\s]")
 
 _BOLD_ENDS = r"</(?:b|strong)>"
@@ -203,7 +206,7 @@ def _is_wording(text: str, line: Statement, lead: str, span: Span) -> bool:
         return True
     is_logger = "." in line.name and level is not Secrecy.PASSWORD and _LEVEL.search(line.lead)
     if is_logger and line.sign.startswith(":") and _MESSAGE.match(text, span[0]):
-        return True
+        return not looks_random(text[slice(*span)], 12)
     if line.sign == "`: " and line.lead.endswith("_`"):  # A link in reStructuredText.
         return True
     is_heading = line.sign.rstrip().endswith((":", "*"))
@@ -219,6 +222,9 @@ def _passphrase_end(text: str, name: str, lead: str, span: Span) -> int:
         return max(end, field.end())
     if name.isupper() and lead in ("", "export ") and (whole := _SHELL_WORD.match(text, end)):
         return whole.end()
+    in_list = name.isupper() and lead.endswith(_ITEM_OPENS) and text[start:end].isalpha()
+    if in_list and (words := _REST_OF_ITEM.match(text, end)):  # As Docker lists an environment.
+        return words.end()
     # In `password=secret try again`, the rest is more likely a message.
     setting = name.isupper() or text[start - 1] == " "
     if setting and not lead.strip(" \t-") and text[start:end].isalpha():
@@ -238,7 +244,7 @@ def _as_argument(text: str, found: Name, position: int) -> Iterator[Span]:
         value = text[start:end]
         defined = name.isupper() and before(text, first - 1, 7) in ("define(", "putenv(")
         stated = start > inside[0] or defined or re.search(r"^--|\bset|\bwith", name)
-        if "mnemonic" in name.lower() and value.count(" ") < 11:
+        if _FLAG.fullmatch(value) or ("mnemonic" in name.lower() and value.count(" ") < 11):
             continue
         wording = _WORDING.fullmatch(value) or not value.isascii()
         a_name = (value.isalpha() and value.isupper()) or is_qualified_name(value)

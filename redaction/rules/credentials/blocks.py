@@ -9,7 +9,7 @@ from redaction.lazy_patterns import lazy
 from redaction.rule import Name, Rule, Span, named
 from redaction.rules.context import before
 from redaction.rules.credentials.extents import STRING_PREFIX, is_enclosed
-from redaction.values import looks_chosen
+from redaction.values import looks_chosen, looks_random
 
 _ITEM_START = r"[ \t]*(?:- [\"']?|[\"'])"
 _ITEM = r"[^\s\"',]++(?=[\"']?,?\r?$)"
@@ -18,6 +18,7 @@ _CHOSEN = lazy(r"(?=.*[0-9])[A-Za-z0-9!@#%&*]{6,64}")
 _CONTINUED = lazy(r"(?:\S*\\\r?\n[ \t]*)+[^\s\\]*")
 _NEXT_ARGUMENT = lazy(r"""(?m)["']?+(?![-$])([^\s"',]++)["']?(?:,| \\)?\r?$""")
 _NEXT_STRING = lazy(rf"""(?m){STRING_PREFIX}?["']([\w+/=.!@#%&*-]++)["']\r?$""")
+_LAST_ITEM = lazy(r"""(?m)(?:Bearer |Basic )?([^\s"']++)["'](?:[\])]|\r?$)""")
 _FLAGS_VALUE = lazy(r"""[^\s"'$-][^\s"']*""")
 _ADDED_ITEM = lazy(r"""["']?\r?\n\+ *- ["']?([^\s"'$-][^\s"']*)""")  # In a diff.
 _FIRST_ITEM = lazy(rf"(?m){_ITEM_START}({_ITEM})")
@@ -58,7 +59,14 @@ def _triple_quoted(text: str, name: Name, position: int) -> Iterator[Span]:
 def _wrapped(text: str, name: Name, position: int) -> Iterator[Span]:
     """A flag's value as the next argument, or a string that a formatter has put on its own line."""
     is_flag = name.word.startswith("--")
-    if is_flag == text.startswith(" = (", name.end):
+    if is_flag and text.startswith(" = (", name.end):
+        return
+    if not is_flag and not text.startswith(" = (", name.end):
+        # A header's name and its value, as the items of a list that has been laid out.
+        is_first = text[max(name.start - 200, 0) : name.start - 1].rstrip().endswith(("[", "("))
+        item = _LAST_ITEM.match(text, position) if is_first else None
+        if item and looks_random(item[1], 12):
+            yield item.span(1)
         return
     value = (_NEXT_ARGUMENT if is_flag else _NEXT_STRING).match(text, position)
     level = name.level if is_flag else Secrecy.LIKELY  # Code wraps its messages and patterns too.

@@ -21,7 +21,7 @@ _WORDING = lazy(r"[^\W\d]+:\s|[a-z]{1,3} [^\W\d]")
 _FLAG_LIST = lazy(r"\s+(?:-\w, )?")
 _DESCRIPTION = lazy(r"[A-Za-z][a-z]* [a-z]")
 _ECHO = lazy(r"(?a)\becho (?:-n )?")
-_NEXT_ITEM = r"""\\*["'], ?"""  # The words of a command may be the items of a list.
+_NEXT_ITEM = r"""\\*["'](?:, ?|: ?\[)"""  # The words of a command may be the items of a list.
 _GAP = rf"""(?: +|{_NEXT_ITEM}\\*["'])"""
 _ARGUMENTS = rf"(?:{_GAP}[^\s|;&]+)*?{_GAP}"
 _NAMED = rf"[\w./:-]*?(?P<value>{NAME} +)"
@@ -29,7 +29,7 @@ _SETTERS = r"(?:#define|\b(?:ENV|setenv|setx|configure set|config set))"
 # The flag that gives a password to each program, with its space if it needs one.
 _FLAGS = {
     "-p": r"mysql\w*|mariadb[\w-]*|7za?",
-    "-p ?": r"sshpass|mongo(?:sh|dump|restore)?|(?i:psexec(?:\.exe)?)"
+    "-p ?": r"sshpass|twine|mongo(?:sh|dump|restore)?|(?i:psexec(?:\.exe)?)"
     r"|(?:docker|podman|az|oc|helm|cf)(?: registry)? login",
     "-P ": r"sqlcmd|bcp|ipmitool|mosquitto_[ps]ub|zip|unzip",
     "-a ": r"redis-cli",

@@ -102,7 +102,8 @@ def _value(text: str, start: int, in_tag: bool, level: Secrecy) -> Iterator[Span
     span = None if in_tag else extents.quoted(text, start)
     if span is None and (found := (_IN_TAG if in_tag else _SCALAR).match(text, start)):
         assigned = not in_tag and "=" in text[start - 2 : start]
-        span = None if assigned and is_reference(found[0], chosen=True) else found.span()
+        end = found.end() if in_tag else start + len(extents.trimmed(found[0]))
+        span = None if assigned and is_reference(found[0], chosen=True) else (start, end)
     if span and is_secret(level, value := text[slice(*span)]) and not is_template(value):
         yield span
     yield from new_value(text, start, level)
@@ -123,6 +124,11 @@ def _named_after(text: str, start: int, end: int) -> Iterator[Span]:
     name = _NAME_AFTER.match(text, end)
     if name and is_secret(secrecy(name[1]), text[start:end]):
         yield start, end
+
+
+def _in_store(text: str, _: int, position: int) -> Iterator[Span]:
+    """AWS's Parameter Store says by a value's type that it is a secret."""
+    return _value(text, position, False, Secrecy.CERTAIN)
 
 
 def _in_conflict(text: str, start: int, end: int) -> Iterator[Span]:
@@ -161,6 +167,13 @@ _ENTRY = (
 )
 RULES = (
     named(_ENTRY, _in_entry, reads_ahead=True),
+    Rule(
+        "named-secret",
+        "secret",
+        "high",
+        r"""SecureString["'],(?: ?|\r?\n +)["']Value["']: ?""",
+        _in_store,
+    ),
     Rule(
         "named-secret",
         "secret",

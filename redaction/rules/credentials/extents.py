@@ -28,7 +28,7 @@ _TEMPLATE = lazy(
     r"|\$\([^\n)]{0,200}\))(?!\w)"
 )
 _NEXT_PAIR = lazy(
-    r"[&;,|][\"']?[A-Za-z_][\w.\[\]-]{1,40}[\"']?[=:](?!=|$)|</|\\{0,15}[\"'][,}\])>]"
+    r"[&;,|][\"']?[A-Za-z_][\w.\[\]-]{1,40}[\"']?[=:](?!=|$)|</|<br\b|\\{0,15}[\"'][,}\])>]"
 )
 _QUERY_END = lazy(r"[&\"'<>]|\\{1,15}[\"nr]")
 _AFTER_STRING = lazy(r"\+ ?[A-Za-z_][\w.]{0,24}[ +(),;]|\. |\.format\(")
@@ -135,7 +135,7 @@ def bare(text: str, start: int, in_query: bool = False) -> Span:
     value = text[start:end]
     if "`" in value and (span := _CODE_SPAN_ENDS.search(value)) and "`" in before(text, start, 80):
         value = value[: span.start()]
-    return start, start + len(_trimmed(value))
+    return start, start + len(trimmed(value))
 
 
 def _enclosing_end(text: str, start: int, part: Span, in_query: bool) -> int:
@@ -180,7 +180,8 @@ def _is_in_row(text: str, start: int, separator: str, in_query: bool) -> bool:
     return cells.count(separator) == _QUOTED_CELL.sub("", line).count(separator)
 
 
-def _trimmed(value: str) -> str:
+def trimmed(value: str) -> str:
+    """The value without a closing mark that belongs to the text around it."""
     for _ in range(8):
         last = value[-1:]
         unopened = last in _BRACKETS and value.count(last) > value.count(_BRACKETS[last])

@@ -37,6 +37,7 @@ from redaction.rules.credentials import (
     commands,
     entries,
     extents,
+    kubernetes,
     markup,
     mentions,
     nested,
@@ -154,7 +155,7 @@ def _from_first_line(rule: Rule) -> Runner:
 
 _OTHERS = [
     _from_first_line(rule)
-    for rule in (blocks.CONTINUED, *mentions.RULES, *commands.RULES)
+    for rule in (blocks.CONTINUED, *kubernetes.RULES, *mentions.RULES, *commands.RULES)
     if rule.name in _SPANNING
 ]
 

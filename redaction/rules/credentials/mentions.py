@@ -1,7 +1,6 @@
 """Secrets that only the words before them give away, as in a sentence or an error's message."""
 
 import re
-from base64 import b64decode
 from collections.abc import Iterator
 
 from redaction.field_names import PASSWORD_WORDS, Secrecy, secrecy
@@ -10,9 +9,8 @@ from redaction.lazy_patterns import lazy
 from redaction.rule import Rule, Span
 from redaction.rules.context import before, label
 from redaction.rules.credentials import extents
-from redaction.rules.credentials.nested_yaml import values_below
 from redaction.rules.credentials.prose import is_prose
-from redaction.values import is_placeholder, is_uuid, looks_random
+from redaction.values import as_text, is_placeholder, is_uuid, looks_random
 from redaction.words import alternatives, word_set
 
 # Providers whose keys have no prefix of their own.
@@ -36,7 +34,6 @@ _CHOSEN = lazy(r"[^\W\d_][^\d]*?[\d!@#$%^&*]|[\d!@#$%^&*][^\W\d_]")
 _OWNERS = word_set("my our his her new old temporary admin root wifi")
 _VERDICTS = word_set("correct right secure safe strong weak long short fine gone lost stolen")
 _LAST_WORD = lazy(r"""[.,]|\r?\n|$|\\*["'](?!\w)""")
-_ENTRY_ABOVE = lazy(r"(?:data:|(?:: |^)[\w+/=\[\]]++)\r?\n +[\w.-]+: \Z")
 _PACKAGE = lazy(r"passwd \(\d")
 _CODE = lazy(
     r".[A-Z]+(?:_[A-Z]+)+\b|\([A-Z]+\);|.(?:[a-z]{2,12}\.){2,}[A-Z]|.[a-z]{3,12}\.[A-Z]\w+Key\b"
@@ -91,27 +88,8 @@ def _bearer(text: str, start: int, end: int) -> Iterator[Span]:
 
 
 def _basic(text: str, start: int, end: int) -> Iterator[Span]:
-    if ":" in _as_text(text[start:end]):
+    if ":" in as_text(text[start:end]):
         yield start, end
-
-
-def _in_manifest(text: str, start: int, end: int) -> Iterator[Span]:
-    """A Kubernetes Secret holds base64 under `data`, by whatever names."""
-    if _as_text(text[start:end]) and _ENTRY_ABOVE.search(text[max(start - 160, 0) : start]):
-        yield start, end
-
-
-def _as_written(text: str, start: int, _: int) -> Iterator[Span]:
-    """Under `stringData` it holds its values as they are."""
-    if not (lead := before(text, start, 64)).strip():
-        yield from values_below(text, start + len("stringData:"), len(lead))
-
-
-def _as_text(encoded: str) -> str:
-    """What base64 stands for, if that is plain text."""
-    encoded = encoded.rstrip("=")
-    decoded = b64decode(encoded[: len(encoded) // 4 * 4]).decode("latin-1").replace("\n", " ")
-    return decoded if decoded.isascii() and decoded.isprintable() else ""
 
 
 def _told(text: str, lead: int, position: int) -> Iterator[Span]:
@@ -175,18 +153,6 @@ RULES = (
         "critical",
         r"(?:(?:Unseal|Recovery) Key \d+:|operator unseal) (?P<value>[\w+/]{44,}=*)",
         trigger=r"Key \d+: |operator unseal",
-    ),
-    Rule(
-        "kubernetes-secret",
-        "secret",
-        "high",
-        r"(?m)^ +[\w.-]+: (?P<value>(?:[A-Za-z0-9+/]{4})+"
-        r"[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/][A-Za-z0-9+/=]|==))\r?$",
-        _in_manifest,
-        trigger=r"(?m)^ +[\w.-]+: [A-Za-z0-9+/]{6,}=*\r?$",
-    ),
-    Rule(
-        "kubernetes-secret", "secret", "high", r"\bstringData:\r?\n", _as_written, reads_ahead=True
     ),
     Rule("basic-auth", "secret", "high", r"\bBasic (?P<value>[A-Za-z0-9+/]{8,}=*)", _basic),
     Rule(

@@ -24,7 +24,7 @@ LABELS = {
 COLUMNS = LABELS | {"national_id": f"{LABELS['national_id']}|ssn|passport", "phone": "phone"}
 """For each kind, an expression for the names of the columns that hold it."""
 _SIGN = (
-    r"""(?:\\*["'](?:, ?\\*["']value\\*["'])?\]?|[\].]|\*\*|\\*" value|</t[dh]><td)?"""
+    r"""(?:\\*["'](?:, ?\\*["'][vV]alue\\*["'])?\]?|[\].]|\*\*|\\*" value|</t[dh]><td)?"""
     r"(?: ?(?:=>|:\*\*|[=>])| *:)[ \t]*"
 )
 _WRAPPED = lazy(rf"""[\[{{,]\s{{0,64}}(?:(\\*["'])(?:{WRAPPERS})\1: ?)?(?=\\*["']|[0-9])""")

@@ -2,6 +2,8 @@
 
 import copy
 import json
+from collections import deque, namedtuple
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +11,7 @@ from policy import security
 from redaction import Redactor
 from tests.support.fixtures import last
 
-X = "hunter2"
+X = "Tulip42x"
 GOES = [
     {"name": "DB_PASSWORD", "value": X},
     [{"name": "PORT", "value": "80"}, {"Key": "api_token", "Value": X}] * 20,
@@ -24,6 +26,14 @@ GOES = [
     ["app", "--password", X, "--retries", 3],
     ["docker", "login", "-u", "jo", "-p", X],
     ["curl", "-u", f"jo:{X}"],
+    [[1, "smtp_password", X], [2, "port", "25"]],
+    {"columns": [["id", 23, None], ["password", 25, None]], "fields": None, "rows": [[[1], X]]},
+    {"command": "redis-cli", "args": ["-a", X]},
+    {"sql": "UPDATE users SET password=? WHERE id=?", "params": [X, 7]},
+    {"url": "https://example.org", "auth": ["admin", X]},
+    {"Name": "/prod/db/main", "Type": "SecureString", "Value": X},
+    ["Host", "example.org", "X-Api-Key", X],
+    [*"abc" * 100, "--password", X],
     [["Authorization", X], ["Accept", "*/*"]],
 ]
 STAYS = [
@@ -33,6 +43,10 @@ STAYS = [
     {"columns": ["id", "plan"], "rows": [[1, "pro"]]},
     {"fields": "password", "data": [["a"]]},
     ["mysql", "-p", "shop"],
+    ["psql", "--no-password", "shop", "--token", "--verbose"],
+    {"required": ["token", "channel"], "order": ["password", "email"], "dirs": ["secrets", "src"]},
+    {"path": "config/credentials", "old": "region=us", "new": "region=eu"},
+    [["users", "password", "text"], ["users", "email", "text"]],
 ]
 
 
@@ -47,6 +61,25 @@ def test_only_the_named_value_goes(data, enforcer, as_alice):
     note(data)
     assert last(enforcer).params == {"data": expected}
     assert data == original
+
+
+Row = namedtuple("Row", "id password")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        ["docker", "run", "-e", f"DB_PASSWORD=blue {X}"],
+        [Path("/opt/app"), "--password", X],
+        deque(["app", "--password", X]),
+        {"columns": ("id", "pin"), "rows": [Row(1, X)]},
+        {"kind": "Secret", "data": {"db": X}},
+    ],
+    ids=str,
+)
+def test_other_shapes_lose_the_value_too(data, enforcer, as_alice):
+    note(data)
+    assert X not in f"{Redactor().redact_data(data)} {last(enforcer).params}"
 
 
 def test_a_table_that_holds_itself_is_copied_once():

@@ -45,6 +45,7 @@ def test_they_go_from_source_within_json(case):
     ("key", "value"),
     [
         ("street_address", "Flat 4, Rosewood Court, 128 Upper Richmond Road West, London SW14 8DP"),
+        ("password", "it's quite long phrase with many more things inside"),
         ("passphrase", "correct horse battery staple " * 12),
     ],
 )
@@ -54,6 +55,19 @@ def test_no_word_is_left_of_a_value_that_pprint_wraps(key, value):
     assert result == REDACTOR(text)
     assert not [word for word in value.split() if word in result]
     assert result.endswith("'user': 'jo'}")
+
+
+@pytest.mark.parametrize("line", ['8.8.4.4 "GET /" "curl/8"\n', '  password: "hunter2"\n'])
+def test_a_stream_keeps_no_line_that_nothing_is_joined_to(line, monkeypatch):
+    read, scan = [], REDACTOR._settled
+    monkeypatch.setattr(REDACTOR, "_settled", lambda text: read.append(len(text)) or scan(text))
+    assert "".join(REDACTOR.stream([line] * 100)) == Redactor()(line) * 100
+    assert max(read) < 12 * len(line)
+
+
+def test_a_long_run_of_joined_secrets_is_within_the_limit_on_work():
+    line = '  "password=hunter2" +\n'
+    assert "[WITHHELD]" not in REDACTOR(line * 300)
 
 
 def test_the_parts_of_an_allowed_value_stay():

@@ -178,3 +178,10 @@ def test_an_own_pattern_that_crosses_values_hides_each():
 )
 def test_nested_values_go_outside_json_too(case):
     check(case, "secret")
+
+
+def test_a_stream_may_be_cut_after_any_key_that_a_guess_has_run_over():
+    members = [{"Authorization": [{"old": SECRET}], "password": SECRET}] * 600
+    text = json.dumps(["secret = '''", *members], separators=(",", ":"))
+    for size in range(33_000, 33_070, 7):
+        assert SECRET not in streamed(text, itertools.repeat(size))

@@ -124,6 +124,14 @@ NAMED = [
     "password: «1.2.3»",
     '{\n  "loc": [\n    "body",\n    "user",\n    "password"\n  ],\n'
     '  "msg": "Too short",\n  "input": "«hunter2»"\n}',
+    '{"Env":["DB_PASSWORD=«blue horse staple»","A=b"]}',
+    "<b>Password:</b> «hunter2»<br>Bye",
+    "INFO app.token: «value={a28}»",
+    '[\n  "X-Api-Key",\n  "«{a28}»"\n]',
+    '{"Name":"/prod/db/main","Type":"SecureString","Value":"«hunter2»"}',
+    '{"data":{"db":"«YWRtaW46VHVsaXA0Mg==»","pin":"«MTI=»"},"kind":"Secret"}',
+    '{\n  "stringData": {\n    "a": "«one»",\n    "b": "«two»",\n    "c": "«3»"\n  }\n}',
+    "password: «~1.2»",
 ]
 HEADERS = [
     "Authorization: Bearer «{a8}»",
@@ -199,6 +207,8 @@ COMMANDS = [
     '["redis-cli","-a","«hunter2»","ping"]',
     'test: ["CMD", "mysqladmin", "ping", "-p«hunter2»"]',
     "gh secret set DB_LOGIN --body '«hunter2»'",
+    '{"command":"redis-cli","args":["-a","«hunter2»"]}',
+    "twine upload -u jo -p «hunter2»",
 ]
 UNNAMED = [
     "Your verification code is «{d6}»",
@@ -287,6 +297,9 @@ HARMLESS = [
     "-----BEGIN PUBLIC KEY-----\n{a64}\n-----END PUBLIC KEY-----",
     "['mysql', '-p', 'shop']",
     '{"errors": {"Password": ["The Password field is required."]}}',
+    "{'name': 'password', 'value': None}",
+    "psql --no-password shopdb",
+    '{"data": {"state": "accepted", "id": "aGVsbG8gd29ybGQ="}}',
 ]
 
 

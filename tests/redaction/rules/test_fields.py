@@ -53,6 +53,7 @@ GOES = {
         "SELECT id FROM p WHERE last_name = '«Roe»'",
         "[SQL: INSERT INTO p (plan, last_name) VALUES (?, ?)]\n[parameters: ('Pro', '«Roe»')]",
         "Billing Name: «Marta Kowalska»",
+        '{"Name":"family_name","Value":"«Okonkwo»"}',
     ],
     "address": [
         '{"street_address": "«12 Elm Road, Flat 3»"}',

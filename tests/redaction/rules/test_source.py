@@ -94,6 +94,8 @@ CODE = [
     '    password = raw.decode("iso-8859-1")',
     '    password = config.get("db2_password")',
     '<b>Password:</b> <input type="password">',
+    '    password = raw.encode("cp1252")',
+    '    password = hash(raw, "argon2id")',
 ]
 PROSE = [
     "Pass ``include_password=True``.",
@@ -155,6 +157,8 @@ LITERALS = [
     'password: str = Field(default="«Tulip-7Harbor!»")',
     "const password = process.env.DB_PASSWORD ?? '«s3cr3t-p4ss»';",
     'DB_PASSWORD = (\n    "«s3cr3t-p4ss»"\n)\n',
+    'password = given or "«root1»"',
+    'password = given or "«пароль123»"',
 ]
 
 

@@ -45,6 +45,9 @@ GOES = {
         "1,«hunter2»,3,4,no,no,x,5,0\n",
         "id,password,\n1,«hunter2»,\n",
         "id,password,,Date (DD/MM/YYYY)\n1,«hunter2»,,\n",
+        '{"columns": ["id", "password"], "rows": [[1, "«hunter2»"], [2, null], [[3], "«x y»"]]}',
+        "{'fields': [{'name': 'id'}, {'name': 'cvv'}], 'n': 1, 'rows': [(1, '«737»')]}",
+        '{"a":[["id","login","password"],[1,"jo","«hunter2»"]],"b":[[1,2,"stays"]]}',
     ],
     "bank_account": ["id,Account Number\n1,«40817263»\n"],
     "person": [
@@ -67,6 +70,7 @@ STAYS = [
     "| Register | Address | Pin |\n|---|---|---|\n| CTRL | 0x40 | 1234 |",
     "+---+---+\n| dob | date |\n+---+---+\n| seen | date |\n+---+---+",
     "+---+---+\n| password | text |\n+---+---+\n| country | text |\n+---+---+\n| city | text |",
+    '[["users", "password", "text"], ["users", "email", "text"]]',
 ]
 
 
@@ -109,6 +113,21 @@ def test_a_row_of_names_does_not_cost_a_stream_its_headings(rows):
     lines = ["password,note\n", *rows, *["hunter2,1\n"] * 20]
     assert "".join(REDACTOR.stream(lines)) == REDACTOR("".join(lines))
     assert "hunter2" not in REDACTOR("".join(lines))
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("headings", ["columns", "values"])
+def test_rows_that_are_arrays_stay_json(indent, headings):
+    names, rows = ["id", "user", "password"], [[n, "jo", "hunter2"] for n in range(30)]
+    rows += [[0, "x" * 90, None]] * 20 + [[0, "x" * 900, "hunter2"]] * 100
+    table = (
+        {"columns": names, "rows": rows} if headings == "columns" else {"values": [names, *rows]}
+    )
+    text = json.dumps([table, "x" * 5000] * 2, indent=indent)
+    assert REDACTOR(text) == text.replace("hunter2", "[SECRET]")
+    assert "".join(REDACTOR.stream(text.splitlines(keepends=True))) == REDACTOR(text)
+    chunks = (text[n : n + 4999] for n in range(0, len(text), 4999))
+    assert "".join(REDACTOR.stream(chunks)) == REDACTOR(text)
 
 
 @pytest.mark.parametrize("rows", [2, 4000])

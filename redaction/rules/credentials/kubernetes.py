@@ -1,0 +1,63 @@
+"""The values of a Kubernetes Secret, in YAML or in JSON, whatever their names."""
+
+from collections.abc import Iterator
+
+from redaction.lazy_patterns import lazy
+from redaction.rule import LONGEST_AHEAD, Rule, Span
+from redaction.rules.context import before
+from redaction.rules.credentials.nested_yaml import values_below
+from redaction.values import as_text, is_placeholder
+from redaction.work import spend
+
+_ENTRY_ABOVE = lazy(r"(?:data:|(?:: |^)[\w+/=\[\]]++)\r?\n +[\w.-]+: \Z")
+_MEMBER = lazy(r""",?\s*+(\\*["'])[\w.-]++\1: ?(\\*["'])(?P<value>(?:(?!\2)(?:[^\\\n]|\\.))*+)\2""")
+_BASE64 = lazy(r"(?:[A-Za-z0-9+/]{4})+[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/][A-Za-z0-9+/=]|==)")
+
+
+def _in_manifest(text: str, start: int, end: int) -> Iterator[Span]:
+    """A Kubernetes Secret holds base64 under `data`, by whatever names."""
+    if as_text(text[start:end]) and _ENTRY_ABOVE.search(text[max(start - 160, 0) : start]):
+        yield start, end
+
+
+def _as_written(text: str, start: int, _: int) -> Iterator[Span]:
+    """Under `stringData` it holds its values as they are."""
+    if not (lead := before(text, start, 64)).strip():
+        yield from values_below(text, start + len("stringData:"), len(lead))
+
+
+def _in_object(text: str, start: int, position: int) -> Iterator[Span]:
+    """Any object may be called `data`, so there the first value must be text in base64."""
+    is_secret, limit = text.startswith("stringData", start), position + LONGEST_AHEAD // 2
+    while position < limit and (member := _MEMBER.match(text, position)):
+        spend(2)
+        position, value = member.end(), member["value"]
+        is_secret = is_secret or bool(_BASE64.fullmatch(value) and as_text(value))
+        if not is_secret:
+            return
+        if not is_placeholder(value):
+            yield member.span("value")
+
+
+RULES = (
+    Rule(
+        "kubernetes-secret",
+        "secret",
+        "high",
+        r"(?m)^ +[\w.-]+: (?P<value>(?:[A-Za-z0-9+/]{4})+"
+        r"[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/][A-Za-z0-9+/=]|==))\r?$",
+        _in_manifest,
+        trigger=r"(?m)^ +[\w.-]+: [A-Za-z0-9+/]{6,}=*\r?$",
+    ),
+    Rule(
+        "kubernetes-secret", "secret", "high", r"\bstringData:\r?\n", _as_written, reads_ahead=True
+    ),
+    Rule(
+        "kubernetes-secret",
+        "secret",
+        "high",
+        r"""["'](?P<value>(?:data|stringData)\\*["']: ?\{)(?:\r?\n|\\*["'])""",
+        _in_object,
+        reads_ahead=True,
+    ),
+)
