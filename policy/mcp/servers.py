@@ -13,6 +13,8 @@ from audit.keys.keyring_file import KeyringFile
 from policy.settings.folder import Settings
 from policy.settings.mcp import ServerSettings, check_url
 from redaction import Redactor
+from redaction.field_names import secrecy
+from redaction.values import is_placeholder
 
 REFERENCE = re.compile(r"\$\{(?:env:)?(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}")
 _SHORTEST_SECRET = 8
@@ -118,12 +120,17 @@ def credentials(command: Iterable[str], variables: Mapping[str, str]) -> set[str
     They are known by where they stand. In a message a server may quote one with nothing around it.
     """
     found = set(_credentials(command, variables))
-    return {each for each in found if len(each) >= _SHORTEST_SECRET and not each.startswith("/")}
+    return {each for each in found if len(each) >= _SHORTEST_SECRET and not _is_path(each)}
 
 
 def opaque_words(text: str) -> list[str]:
     """The long runs of letters and digits in a text that is no path. Each may be a key."""
-    return [] if text.startswith("/") else _OPAQUE.findall(text)
+    return [] if _is_path(text) else _OPAQUE.findall(text)
+
+
+def _is_path(text: str) -> bool:
+    """A key in base64 may begin with a slash too, but its first part is no folder."""
+    return text.startswith("/") and os.path.lexists("/" + text.lstrip("/").partition("/")[0])
 
 
 def _named(name: str, given: ServerSettings, folder: Path, variables: Mapping[str, str]) -> Server:
@@ -193,6 +200,10 @@ def _work_folder(command: Sequence[str], base: Path, default: Path) -> Path:
 
 def _credentials(command: Iterable[str], variables: Mapping[str, str]) -> Iterator[str]:
     redactor = Redactor(kinds=["secret"])
-    yield from (value for name, value in variables.items() if redactor.for_key(name, value))
+    for name, value in variables.items():
+        # In a text, a `CRM_KEY` must look random. Here it is what the server logs in with.
+        is_key = name.lower().endswith("key") and secrecy(name) and not is_placeholder(value)
+        if is_key or redactor.for_key(name, value):
+            yield value
     text = "\n".join([" ".join(command), *(each for each in variables.values() if "://" in each)])
     yield from (text[found.start : found.end] for found in redactor.find(text))
