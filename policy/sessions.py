@@ -26,7 +26,7 @@ from policy.errors import Denied, LedgerUnavailable, WiringError
 from policy.identity.authority import Authority
 from policy.identity.context import CURRENT
 from policy.identity.sessions import named_session
-from policy.values.plain_values import text_of, words_of
+from policy.values.plain_values import named_in, text_of
 
 CLEAR = "deedbook.history.clear"
 """The action under which clearing is recorded."""
@@ -70,7 +70,7 @@ class History:
         """Make each word of a text, or each item of a list, known in the session in force."""
         if isinstance(given, bytes | bytearray) or not isinstance(given, Iterable):
             raise TypeError("vouch() takes text, or a list of values")
-        texts = set(words_of(given) if isinstance(given, str) else map(_one_value, given))
+        texts = set(named_in(given) if isinstance(given, str) else map(_one_value, given))
         authority = self._authority("vouch")
         if refusal := authority.why_invalid():
             raise Denied.of(refusal)

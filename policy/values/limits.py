@@ -183,6 +183,8 @@ def inside(value: object, key: str) -> Any:
     """A mapping's item or an object's attribute, or ABSENT."""
     if isinstance(value, Mapping):
         return value.get(key, ABSENT)
+    if type(value).__module__ == "sqlite3" and hasattr(value, "keys"):  # a row, which is no mapping
+        return dict(value).get(key, ABSENT)  # type: ignore[call-overload]
     if value is ABSENT or isinstance(value, str | bytes | int | float):
         return ABSENT
     try:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, KeysView, Sequence, ValuesView
 from datetime import date, time
 from decimal import Context, Decimal
 from enum import Enum
@@ -14,12 +15,13 @@ from policy.values.absence import is_absent, is_respelt
 from policy.values.limits import ABSENT, inside
 from policy.values.validation import exact
 
-_LISTS = (list, tuple, set, frozenset)
+_LISTS = (list, tuple, set, frozenset, deque, KeysView, ValuesView)
 _PRINTED = (UUID, PurePath, date, time, IPv4Address, IPv6Address)
 _DEEPEST = 32
 _UNROUNDED = Context(prec=10_000)
 _OPENING = "\"'`([{<“‘„«‹「（¿¡"
 _CLOSING = "\"'`)]}>”’“»›」）.,;:!?…。，"
+_JOINT = re.compile(r"[,;*]|\]\(|^(?i:to|b?cc|mailto):|[\u3000-\u9fff\uff00-\uffef]+")
 _RUN = re.compile(r"[^\W_]+")
 _SHORTEST_CODE = 5
 
@@ -47,6 +49,15 @@ def folded(text: str) -> str:
 def words_of(text: str) -> Iterator[str]:
     """Each word, without the quotes, brackets and sentence punctuation around it."""
     return filter(None, (word.lstrip(_OPENING).rstrip(_CLOSING) for word in text.split()))
+
+
+def named_in(text: str) -> Iterator[str]:
+    """Each word, and each address or URL that a list, a link or emphasis joins to others."""
+    for word in words_of(text):
+        yield word
+        for part in words_of(_JOINT.sub(" ", word)):
+            if "@" in part or "://" in part:
+                yield part + ")" * (part.count("(") - part.count(")"))
 
 
 def pieces_of(word: str) -> Iterator[str]:

@@ -1,7 +1,10 @@
 import gc
+import sqlite3
 import subprocess
 import sys
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 
 import pytest
@@ -73,11 +76,43 @@ def test_every_value_must_be_known_exactly(mailing):
     mailing.vouch(f'Mail the notes ("{BOB}"), then <ann@acme.test>. Order 17!')
     mailing.vouch(["Carol Jones"])
     fetch()
-    known = BOB, [BOB, "ann@acme.test"], 17, "Carol Jones", None, []
+    known = BOB, [BOB, "ann@acme.test"], 17, "Carol Jones", None, [], ""
     assert {effect(send_email, each) for each in known} == {"allow"}
     unknown = BOB.upper(), f"{BOB} ", f"{BOB},{EVE}", [BOB, [EVE]], "Carol", {EVE: BOB}, iter([BOB])
     assert {effect(send_email, each) for each in unknown} == {"deny"}
     assert effect(send_email, BOB, cc=EVE) == "deny"
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        (f"cc:{BOB},ann@acme.test", BOB),
+        (f"Tell **{BOB}**.", BOB),
+        (f"请发给{BOB}。", BOB),
+        ("See [this](https://example.org/b).", "https://example.org/b"),
+        ("Read https://example.org/wiki/Foo_(bar).", "https://example.org/wiki/Foo_(bar)"),
+    ],
+)
+def test_an_address_is_known_however_the_user_wrote_it(mailing, text, value):
+    mailing.vouch(text)
+    fetch()
+    assert (effect(send_email, value), effect(send_email, value[1:])) == ("allow", "deny")
+
+
+def test_rows_of_sqlite_and_other_collections_vouch(under):
+    @security(vouches=["email"])
+    def find(rows):
+        return rows
+
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.row_factory = sqlite3.Row
+        row = database.execute("SELECT ? AS email", [BOB]).fetchone()
+    enforcer = under(MAIL)
+    for rows in [row], deque([row]), {1: row}.values():
+        with enforcer.acting_as(ALICE, ANYTHING):
+            find(rows)
+            fetch()
+            assert effect(send_email, BOB) == "allow"
 
 
 def test_a_value_is_not_absent_when_it_comes_in_another_shape(under):
