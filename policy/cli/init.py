@@ -130,7 +130,10 @@ def _init_gateway(ctx: typer.Context, path: Path) -> None:
     folder = context.folder(ctx, create=True)
     present = context.settings(ctx).mcp
     if present.names_a_server and present.servers != settings.mcp.servers:
-        context.fail(f"{folder / FILE} already names other MCP servers: name a new folder with -C")
+        context.fail(
+            f"{folder / FILE} already names other MCP servers: add this one to it and run"
+            " `deedbook policy pin`, or name a new folder with -C"
+        )
     servers = named_servers(folder, settings, config.environment())
     offers = discover(servers, settings.mcp, FIRST_START_SECONDS)
     _write_settings(folder)

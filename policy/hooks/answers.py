@@ -71,8 +71,10 @@ class HookAnswers:
             return event.agent.deny(str(refusal))
         finally:
             self._count(call.journalled)
-        if role := call.reservation and call.reservation.user_role:
-            return CLAUDE_CODE.ask(f"Deedbook's policy needs your approval, as {role}.")
+        if call.reservation and (role := call.reservation.user_role):
+            why = call.reservation.why_asked
+            question = f"Deedbook's policy needs your approval, as {role}."
+            return CLAUDE_CODE.ask(f"{question} Why: {why}." if why else question)
         return NO_OBJECTION
 
     def _finish(self, event: HookEvent, authority: Authority) -> None:

@@ -6,21 +6,15 @@ A value that could be one is replaced by a reference to a variable, which the cl
 import json
 import os
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from audit.config.toml import read_text
-from policy.errors import SettingsError
+from policy.mcp.client_file import CODEX, Entry, Scalar, obstacle, read_servers
 from policy.mcp.servers import REFERENCE, credentials, opaque_words
 from policy.mcp.starter_policy import quoted
 from policy.settings.mcp import SERVER_NAME
 from redaction import Redactor
 
-_CODEX = "mcp_servers"
-_KEYS = ("mcpServers", "servers", _CODEX)
 _CODEX_START = {"required": True, "startup_timeout_sec": 30}
 """Codex begins without a server that is slow to start, and the gateway waits for its slowest."""
 _BARE_REFERENCE = re.compile(r"\$([A-Za-z_]\w*)")
@@ -41,52 +35,6 @@ _LAUNCHER = re.compile(
 )
 """A word that the name of a program or a subcommand follows."""
 _PLAIN_VALUE = re.compile(r"(?i)true|false|")
-Scalar = str | int | float | bool
-
-
-class _Entry(msgspec.Struct):
-    """One server, under the keys that the common clients use. Their other keys are their own."""
-
-    command: str | None = None
-    args: list[Scalar] | None = None
-    env: dict[str, Scalar | None] | None = None
-    cwd: str | None = None
-    url: str | None = None
-    server_url: str | None = msgspec.field(name="serverUrl", default=None)
-    http_url: str | None = msgspec.field(name="httpUrl", default=None)
-    headers: dict[str, Scalar] | None = None
-    env_file: str | None = msgspec.field(name="envFile", default=None)
-    type: str | None = None
-    disabled: bool = False
-    enabled: bool = True
-    # Gemini CLI's
-    include_tools: list[str] | None = msgspec.field(name="includeTools", default=None)
-    exclude_tools: list[str] = msgspec.field(name="excludeTools", default_factory=list)
-    # Several editors'
-    tools_off: list[str] = msgspec.field(name="disabledTools", default_factory=list)
-    # Codex's
-    enabled_tools: list[str] | None = None
-    disabled_tools: list[str] = []
-    env_vars: list[str] = []
-    bearer_token_env_var: str | None = None
-    http_headers: dict[str, str] = {}
-    env_http_headers: dict[str, str] = {}
-
-    def turns_off(self, tool: str) -> bool:
-        """Whether the client hides this tool of the server from its model."""
-        only = (each for each in (self.include_tools, self.enabled_tools) if each is not None)
-        hidden = (*self.exclude_tools, *self.tools_off, *self.disabled_tools)
-        return tool in hidden or any(tool not in each for each in only)
-
-
-class _Chosen(msgspec.Struct):
-    """Gemini CLI's `mcp` object, which says which of the servers it starts."""
-
-    allowed: list[str] | None = None
-    excluded: list[str] = []
-
-    def turns_off(self, server: str) -> bool:
-        return server in self.excluded or server not in (self.allowed or [server])
 
 
 class ClientConfig:
@@ -99,12 +47,12 @@ class ClientConfig:
         """What the client must set for the gateway, as the file had it."""
         self._inherited: set[str] = set()
         """The variables that the client passes on from its own environment."""
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, Entry] = {}
         self.left_out: dict[str, str] = {}
         """The servers that were not taken over, each with the reason."""
-        self._key, entries = _read(path)
+        self._key, entries = read_servers(path)
         for given, entry in entries.items():
-            if reason := _obstacle(entry):
+            if reason := obstacle(entry):
                 self.left_out[given] = reason
             else:
                 name = self._free_name(given)
@@ -117,10 +65,10 @@ class ClientConfig:
     def replacement(self, entry: dict[str, object]) -> str:
         """The gateway's entry with its variables, in the format of the client's file."""
         entry = entry | ({"env": self.variables} if self.variables else {})
-        if self._key != _CODEX:
+        if self._key != CODEX:
             return json.dumps({self._key: {"deedbook": entry}}, indent=2)
         inherited = {"env_vars": sorted(self._inherited)} if self._inherited else {}
-        return _toml_table(f"{_CODEX}.deedbook", {**entry, **inherited, **_CODEX_START}).rstrip()
+        return _toml_table(f"{CODEX}.deedbook", {**entry, **inherited, **_CODEX_START}).rstrip()
 
     def as_toml(self) -> str:
         """The text to add to deedbook.toml."""
@@ -144,7 +92,7 @@ class ClientConfig:
         name = name if SERVER_NAME.fullmatch(name) else f"server-{name}".rstrip("-")
         return _unused(name, {"deedbook", *self.tables}, "-")
 
-    def _table(self, name: str, entry: _Entry) -> dict[str, Any]:
+    def _table(self, name: str, entry: Entry) -> dict[str, Any]:
         if not entry.command:
             url = entry.url or entry.server_url or entry.http_url or ""
             given = {**(entry.headers or {}), **entry.http_headers}.items()
@@ -219,43 +167,6 @@ def _is_alone(words: list[str], place: int) -> bool:
         return False
     is_path = "/" in word or os.path.lexists(word)
     return not (is_path or word.startswith("-") or _LAUNCHER.fullmatch(word))
-
-
-def _read(path: Path) -> tuple[str, dict[str, _Entry]]:
-    import json5
-
-    try:
-        text, is_toml = read_text(path), path.suffix == ".toml"
-        document = tomllib.loads(text) if is_toml else json5.loads(text, allow_duplicate_keys=False)
-        key = next(
-            (each for each in _KEYS if isinstance(document, dict) and each in document), None
-        )
-        if key is None:
-            raise ValueError('it has no "mcpServers", "servers" or "mcp_servers"')
-        entries, chosen = {}, msgspec.convert(document.get("mcp", {}), _Chosen)
-        for name, entry in msgspec.convert(document[key], dict[str, Any]).items():
-            try:
-                entries[name] = msgspec.convert(entry, _Entry)
-            except ValueError as error:
-                raise ValueError(f"the server {name!r}: {error}") from None
-            entries[name].disabled |= chosen.turns_off(name)
-    except (ValueError, RecursionError) as error:
-        raise SettingsError(f"{path}: {str(error).replace('<string>:', 'line ')}") from None
-    return key, entries
-
-
-def _obstacle(entry: _Entry) -> str | None:
-    if entry.disabled or not entry.enabled:
-        return "it is disabled"
-    if entry.type == "sse":
-        return "it uses the older HTTP+SSE transport, which the gateway does not speak"
-    if entry.env_file:
-        return "it has an envFile: put those variables under its `env`"
-    if not (entry.command or entry.url or entry.server_url or entry.http_url):
-        return "it has neither a command nor a URL"
-    if Path(entry.command or "").name == "deedbook":
-        return "it is Deedbook itself: give the server's own entry"
-    return None
 
 
 def _is_plain(name: str, value: str) -> bool:

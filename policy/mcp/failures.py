@@ -1,5 +1,7 @@
 """Turns a failed or refused call into the MCP error that a client is sent."""
 
+import math
+
 from policy.errors import ActionTimeout, ApprovalRequired, Denied
 from policy.mcp.messages import INTERNAL_ERROR, REFUSED, Json, RequestError, entries, table
 from redaction.narration import LONGEST
@@ -7,8 +9,8 @@ from redaction.narration import LONGEST
 _FOR_THE_CLIENT = frozenset({-32020, -32021, -32022, -32042})
 """Errors that a client acts on itself: a wrong header, capability or revision, a URL to open."""
 _ADVICE = {
-    Denied: "The same call will be refused again. Use other arguments or another tool,"
-    " or tell the user what you need.",
+    Denied: "Do not just repeat the call. Take any step that must come before it, use other"
+    " arguments or another tool, or tell the user what you need.",
     ApprovalRequired: "Tell the user the request's id, and wait until it has been granted.",
     ActionTimeout: "The server was told to stop, but may have done the work. Check before a retry.",
 }
@@ -33,7 +35,10 @@ def said_in(result: Json) -> object:
 
 def tool_result(error: BaseException, report: str | None = None) -> Json:
     """Build the `isError` tool result for a refusal or failure, with its record's id."""
-    texts = filter(None, [str(error), report, _ADVICE.get(type(error))])
+    advice = _ADVICE.get(type(error))
+    if isinstance(error, Denied) and error.retry_after is not None:
+        advice = f"The call may be allowed in {math.ceil(error.retry_after)} s."
+    texts = filter(None, [str(error), report, advice])
     result: Json = {"content": [{"type": "text", "text": text} for text in texts], "isError": True}
     if record := getattr(error, "record_id", None):
         result["_meta"] = {"deedbook/record": record}

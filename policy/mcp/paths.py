@@ -13,7 +13,7 @@ _LONGEST_PATH = 4096
 _PROSE = re.compile(
     r"(?i)(?:content|text|message|body|title|description|comment|prompt|delimiter|separator"
     r"|note|memo|summary|subject|caption|observation|thought|question|answer|reply|reason"
-    r"|code|sql|query)s?$"
+    r"|code|sql|query|(?:exclude|ignore)(?:_?pattern)?)s?$"
 )
 _PROGRAM = re.compile(r"(?i)(?:command|cmd|script|shell|args|argv|code|sql|query)s?$")
 """Read word by word. Source code is prose as well, since a `/` in it is seldom a folder."""

@@ -7,6 +7,7 @@ from audit.config.suggestions import unknown
 from policy.declarations.action import Action
 from policy.declarations.declaration import Declaration
 from policy.declarations.rulebook import Entry, Rulebook
+from policy.identity.scope import exactly
 from policy.mcp.actions import READ
 from policy.mcp.discovery import ServerOffer, discover
 from policy.mcp.messages import Json
@@ -89,3 +90,8 @@ def _misses(entries: Sequence[Entry], actions: dict[str, Json]) -> Iterator[str]
         known = {name for tool in tools for name in misspellings.parameters_of(tool)}
         for name in sorted(misspellings.lacking(declaration, tools)):
             yield f"{declaration.source}: {unknown('parameter', name, known)}"
+        for rule in declaration.requires:
+            for action in filter(exactly(rule.action), actions):
+                known = set(misspellings.parameters_of(actions[action]))
+                for name in sorted(misspellings.lacking_in(rule.paths, actions[action])):
+                    yield f"{declaration.source}: in {action}, {unknown('parameter', name, known)}"

@@ -73,6 +73,11 @@ class Reservation:
         return next((s.user_role for s in self._steps if isinstance(s, ApprovalStep)), None)
 
     @property
+    def why_asked(self) -> str:
+        """What in the session's history has called for an approval, if anything has."""
+        return "; ".join(ask.refusal.reason for ask in self._asked)
+
+    @property
     def _only_observes(self) -> bool:
         """Whether no enforced declaration needs the store, so that its failure stops nothing."""
         enforced = (field for each in self._call.guard.enforced for field in each.said())
@@ -104,7 +109,7 @@ class Reservation:
         if self._unwanted:
             self.give_back()
         if isinstance(obstacle, ApprovalRequired) and self._asked:
-            obstacle.reason = "; ".join(ask.refusal.reason for ask in self._asked)
+            obstacle.reason = self.why_asked
         if isinstance(obstacle, Denied) and self._only_observes and not self._unwanted:
             self._call.note([Refusal(obstacle.code, obstacle.reason)])
         elif obstacle is not None:

@@ -161,6 +161,8 @@ def _tell(decision: Decision, guard: Guard) -> None:
         print(visible(refusal.reason.removeprefix("it ") if asks else f"denied: {refusal.reason}"))
     for refusal in decision.would_deny:
         print(visible(f"would be denied, but is only observed: {refusal.reason}"))
+    if guard.fields & {"after", "quota", "requires"}:
+        context.say("This is the answer for a new session, with no label and no earlier call.")
     if not decision:
         raise typer.Exit(1)
     rules = "".join(f"; the policy `{display(policy)}` allowed it" for policy, _ in guard.policies)

@@ -44,7 +44,7 @@ def nearly_names(selector: str, prefix: str, tool: str, servers: Collection[str]
         return _is_near(selector, tool) or (bool(prefix) and _is_near(selector, prefix + tool))
     if server != fold(prefix[:-1]) and server in map(fold, servers):
         return False
-    return _is_near(server, prefix[:-1], 0.6) and _is_near(rest, tool)
+    return rest == fold(tool) or (_is_near(server, prefix[:-1], 0.6) and _is_near(rest, tool))
 
 
 def passed_over(declaration: Declaration) -> set[str]:
@@ -65,6 +65,12 @@ def lacking(declaration: Declaration, tools: Collection[Json]) -> set[str]:
     named = declaration.parameters().difference(*map(parameters_of, tools))
     keys = {fold(key) for schema in schemas for key in _keys(schema)}
     return named | {each for each in declaration.mask if fold(each.partition(".")[0]) not in keys}
+
+
+def lacking_in(paths: Iterable[str], tool: Json) -> set[str]:
+    """The parameters that the paths begin with, and that the tool does not have."""
+    named = {path.partition(".")[0] for path in paths}
+    return set() if _is_open(table(tool.get("inputSchema"))) else named - {*parameters_of(tool)}
 
 
 def parameters_of(tool: Json) -> list[str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 
@@ -188,6 +189,14 @@ def test_the_mcp_proxy_keeps_its_history_and_budget_through_a_restart(tmp_path):
         ):
             assert "not authorized" in wire.failure(tool, **arguments)
         assert wire.last_record().code == "budget"
+
+
+def test_the_mcp_proxy_tells_a_model_how_long_a_full_quota_lasts(tmp_path):
+    once = '[[action]]\nmatch = "buy"\nquota = { max = 1, window = "1h" }\n'
+    write_policy(tmp_path, POLICY + once)
+    with Wire(tmp_path) as wire:
+        wire.call("buy")
+        assert re.search(r"may be allowed in 3\d\d\d s", wire.call("buy")["content"][-1]["text"])
 
 
 def test_an_adapter_s_caller_has_one_session_for_all_requests(under):

@@ -1,14 +1,17 @@
 """Misspelt restrictions and changed tools are noticed, and fail closed."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from policy import SettingsError
+from policy.mcp.client_config import ClientConfig
+from policy.mcp.servers import Server
 from policy.settings.folder import load_settings
 from tests.policy.mcp.clients import REFUSAL, Wire, run_here
 from tests.policy.mcp.gateway.servers import EXPOSE_ALL, listing, tool, write_servers
-from tests.support.fixtures import write_policy
+from tests.support.fixtures import password, write_policy
 from tests.support.servers import eventually
 
 TOOLS = tool("write_file", "path", "content"), tool("read_file", "path")
@@ -39,7 +42,7 @@ def check(folder, *args, expect):
     "selector",
     [
         *("files.write-file", "files.writeFile", "files.wirte_file", "files.write-*"),
-        *("write_file", "files__write_file", "flies.write_file"),
+        *("write_file", "files__write_file", "flies.write_file", "disk.write_file"),
     ],
 )
 def test_a_restriction_that_matches_no_tool_fails_the_check_and_withholds_its_tool(
@@ -71,6 +74,13 @@ def test_a_parameter_that_the_schema_lacks_fails_the_check(folder, fields, withh
     said = check(folder, expect=1)
     assert "unknown parameter" in said
     assert ("is withheld" in said) == withheld  # the others deny every call as they are
+
+
+def test_a_parameter_that_a_required_tool_lacks_fails_the_check(folder):
+    restrict(
+        folder, "files.write_file", 'requires = { action = "files.read_file", same = ["content"] }'
+    )
+    assert "in files.read_file, unknown parameter" in check(folder, expect=1)
 
 
 def test_doctor_fails_for_a_misspelt_restriction(folder):
@@ -174,6 +184,24 @@ def test_a_hooks_policy_in_the_same_folder_is_not_taken_for_misspellings(tmp_pat
     check(tmp_path / "guard", expect=0)
     with Wire(tmp_path / "guard", []) as wire:
         assert listed(wire) == {"web__web_search"}
+
+
+def test_init_takes_the_servers_of_the_project_that_it_is_run_in(tmp_path):
+    server = {"command": "true"}
+    projects = {
+        str(Path.cwd()): {"mcpServers": {"here": server}, "disabledMcpServers": ["off"]},
+        "/elsewhere": {"mcpServers": {"there": server}},
+    }
+    file = {"mcpServers": {"user": server, "off": server}, "projects": projects}
+    (tmp_path / "claude.json").write_text(json.dumps(file))
+    config = ClientConfig(tmp_path / "claude.json")
+    assert (set(config.tables), set(config.left_out)) == ({"user", "here"}, {"off"})
+
+
+def test_a_servers_secret_is_known_whatever_it_looks_like(tmp_path):
+    secrets = {"AWS_SECRET_ACCESS_KEY": f"/{password()}/x", "CRM_KEY": "correct-horse-battery"}
+    others = {"APP_CREDENTIALS": f"{tmp_path}/key.json", "PROJECT_KEY": "shop-backend"}
+    assert Server(variables=secrets | others).secrets == set(secrets.values())
 
 
 def test_init_copies_no_secret_wherever_the_file_has_it(tmp_path):
