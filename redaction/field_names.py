@@ -51,9 +51,9 @@ _HARMLESS = r"""
   | (?:^|_)(?:page|next|continuation|pagination|cancel|cancellation|sync|eos|bos|pad|unk|sep|cls
         |mask|stop|start|end|unexpected|per|first|last|max|num|public_?key)_?token$
   | (?:^|_)(?:max|min|num|total|prompt|completion|input|output|cached|reasoning)_tokens$
-  | ^(?:has|is|can|use|using|show|require|requires|allow|enable|ask|need|needs|no)_
+  | ^(?:has|is|can|use|using|show|require|requires|allow|enable|ask|need|needs)_
   | (?:^|_)(?:first|second|single|multi|render|boarding|low|high|by|tests?|compiler)_pass$
-  | ^(?:oldpwd|nopasswd)$
+  | ^(?:oldpwd|nopasswd|no_password|no_token)$
 """
 _SECRECY = {
     Secrecy.PASSWORD: rf"""(?:{PASSWORD_WORDS})s?$ | mot_de_passe$ | pass_(?:phrase|word|wd|code)$
@@ -191,9 +191,12 @@ def is_telling(key: str) -> bool:
 
 def are_headings(row: Sequence[object], below: Sequence[object]) -> bool:
     """Whether a table's first row may be its headings. A pair is a name and its value."""
-    if len(row) < 3 or not all(type(cell) is str and len(cell) <= 128 for cell in row):
+    if len(row) < 3 or not (row[0] is None or type(row[0]) is str):
         return False
-    return not any(x and type(y) is str and x == y for x, y in zip(row, below, strict=False))
+    alike = [
+        x for x, y in zip(row, below, strict=False) if type(x) is type(y) is str and x and x == y
+    ]
+    return 2 * len(alike) <= len(row)
 
 
 def kind_under(key: str, value: object) -> str | None:

@@ -7,14 +7,13 @@ from itertools import islice, product
 from operator import is_
 from typing import Any, NamedTuple
 
-from redaction.field_names import NAME_PARTS, Secrecy, are_headings, is_telling, secrecy
-from redaction.identifiers import is_identifier, is_random_letters
+from redaction.field_names import NAME_PARTS, are_headings, is_telling
+from redaction.identifiers import is_identifier
 from redaction.lazy_patterns import lazy
 from redaction.words import word_set
 
-_VALUE = word_set("value")
-_HOLDING = _VALUE | word_set(
-    """Value ParameterValue StringValue SecretValue default defaultValue default_value old new
+_HOLDING = word_set(
+    """value Value ParameterValue StringValue SecretValue default defaultValue default_value old new
     old_value new_value oldValue newValue rejectedValue rejected_value"""
 )
 _CHANGED = _HOLDING | word_set("before after previous from to")
@@ -24,7 +23,7 @@ _NAMING = {
         word_set("name Name key Key ParameterKey OptionName header variable"), _HOLDING
     ),
     **dict.fromkeys(word_set("field attribute property column setting"), _CHANGED),
-    **dict.fromkeys(word_set("path param"), _VALUE),
+    **dict.fromkeys(word_set("path param"), _HOLDING),
     "loc": word_set("input"),  # As Pydantic reports an error.
 }
 _HEADINGS, _ROWS = word_set("columns headers fields"), word_set("rows data values")
@@ -32,17 +31,26 @@ _STATEMENTS, _ARGUMENTS = word_set("command sql query"), word_set("args params p
 # A field that says what an entry is, and the fields that are secret in an entry of that kind.
 _KINDS = {("kind", "Secret"): ("data", "stringData"), ("Type", "SecureString"): ("Value",)}
 _LOGINS = word_set("auth basic_auth proxy_auth")
-_FIRST = frozenset({*_NAMING, *_HEADINGS, *_STATEMENTS, *_LOGINS, "kind", "Type"})
-_SECOND = frozenset({*_CHANGED, *_ROWS, *_ARGUMENTS, *_LOGINS, "input", "stringData"})
-_USERS = word_set("id login name user username")
+_LISTING = word_set("columns dirs enum env_vars fields files keys order required scopes tags")
+_FIRST = frozenset({*_LISTING, *_NAMING, *_HEADINGS, *_STATEMENTS, *_LOGINS, "kind", "Type"})
+_SECOND = frozenset({*_LISTING, *_CHANGED, *_ROWS, *_ARGUMENTS, *_LOGINS, "input", "stringData"})
+_SCHEMES = word_set(
+    "api_key apikey basic bearer cookie digest jwt none oauth oauth2 oidc session token"
+)
 _CUE = lazy(r"(?im)^--?[a-z]|^[\w.-]{0,40}?(?:pass|pwd|secret|token|key|auth)")
 _LISTS = (list, tuple)
 _MOST_WORDS, _LONGEST_WORD = 256, 1024
 
 
 def may_name(keys: Set[object]) -> bool:
-    """Whether one field of a mapping with these keys could name the value of another."""
-    return not (keys.isdisjoint(_FIRST) or keys.isdisjoint(_SECOND))
+    """Whether one field of a flat mapping with these keys could name the value of another."""
+    holding = [_NAMING[key] for key in keys & _NAMING.keys()]
+    holding += [fields for (key, _), fields in _KINDS.items() if key in keys]
+    return not all(map(keys.isdisjoint, holding))
+
+
+class _Names(list[Any]):
+    """Two names, such as `["token", "channel"]` under `required`, and no name with its value."""
 
 
 class Neighbours(NamedTuple):
@@ -61,15 +69,18 @@ class Neighbours(NamedTuple):
             found = {part: self.hide("first_name", parts[part]) for part in named}
             if tokens := {part: token for part, token in found.items() if token}:
                 fields = {**fields, "name": parts | tokens}
-        if not may_name(keys := fields.keys()):
+        if (keys := fields.keys()).isdisjoint(_SECOND) or keys.isdisjoint(_FIRST):
             return fields
         safe = dict(fields)
+        for key in keys & _LISTING:
+            if type(names := fields[key]) is list and len(names) == 2 and _are_words(names):
+                safe[key] = _Names(names)
         for headings in keys & _HEADINGS:
             safe |= {key: self._rows(fields[headings], safe[key]) for key in keys & _ROWS}
         for lead in keys & _STATEMENTS:
             safe |= {key: self._words(safe[key], lead, fields[lead]) for key in keys & _ARGUMENTS}
         for key in keys & _LOGINS:
-            if type(login := fields[key]) in _LISTS and len(login) == 2:
+            if _is_login(login := fields[key]):
                 safe[key] = type(login)([login[0], self.hide("password", login[1]) or login[1]])
         for key, name in _named(fields):
             safe[key] = self.hide(name, fields[key]) or safe[key]
@@ -83,7 +94,7 @@ class Neighbours(NamedTuple):
         if isinstance(first, _LISTS):
             is_table = isinstance(second, _LISTS) and are_headings(first, second)
             return self._rows(first, items, start=1) if is_table else items
-        if len(items) == 2 and not (type(items) is list and _are_names(first, second)):
+        if len(items) == 2 and type(items) is not _Names:
             name = first.decode("latin-1") if isinstance(first, bytes) else first
             if isinstance(name, str) and name[:1] != "[" and (token := self.hide(name, second)):
                 return [first, token]
@@ -137,10 +148,21 @@ def _named(fields: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
         # For a field that is missing, the input is the object that lacks it.
         is_path = naming == "loc" and type(name) in _LISTS and fields.get("type") != "missing"
         names = [each for each in (name if is_path else [name]) if isinstance(each, str)]
-        yield from product(fields.keys() & _NAMING[naming], names)
+        if naming != "path" or not any(each.find("/") > 0 for each in names):  # as a file's has
+            yield from product(fields.keys() & _NAMING[naming], names)
     for (field, kind), holding in _KINDS.items():
         if type(fields.get(field)) is str and fields[field] == kind:
             yield from product(fields.keys() & holding, ["secret"])
+
+
+def _are_words(items: list[Any]) -> bool:
+    return all(_is_word(item) and is_identifier(item) for item in items)
+
+
+def _is_login(pair: Any) -> bool:
+    """A user and a password, and not two ways to sign in."""
+    is_pair = type(pair) in _LISTS and len(pair) == 2 and type(pair[1]) is str
+    return is_pair and pair[1].lower() not in _SCHEMES
 
 
 def _is_word(item: object) -> bool:
@@ -151,15 +173,4 @@ def _heading(column: Any) -> object:
     """A column may be described by an object, or by a tuple of the DB-API."""
     if isinstance(column, Mapping):
         return column.get("name")
-    return column[0] if isinstance(column, _LISTS) and column else column
-
-
-def _are_names(first: object, second: object) -> bool:
-    """Two names, as in `["token", "channel"]`. After a password's name, a word may be its value."""
-    if type(first) is not str or type(second) is not str or not secrecy(first[-128:]):
-        return False
-    if secrecy(first[-128:]) is Secrecy.PASSWORD:
-        return second in _USERS or (
-            second.isidentifier() and is_telling(second) and second.islower()
-        )
-    return len(second) <= 64 and is_identifier(second) and not is_random_letters(second)
+    return column[0] if isinstance(column, _LISTS) and len(column) > 2 else column

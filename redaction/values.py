@@ -57,7 +57,7 @@ _PLAIN_WORDS = lazy(
 _CHOSEN = lazy(
     r"(?!(?i:iso|utf|windows|latin|cp|argon|aes|sha|[a-z0-9]+_[a-z0-9_]*[a-z]$)(?![a-z]))"  # Terms.
     r"(?=\D*\d)(?=.*[a-z])[\w!@#$%^&*+-]{6,64}"
-    r"|(?!(?i:latin|utf|sha|aes))[^\W\d_]{3,}[0-9]+[!@#$]*"
+    r"|(?!(?i:latin|utf|sha|aes|windows)[0-9])[^\W\d_]{3,}[0-9]+[!@#$]*"
 )
 _UUID = lazy(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _PLACE = lazy(r"[a-z][a-z0-9+]*://|arn:|[a-z]+\(|[~.]{0,2}/[a-z._]+/|[A-Z]:\\|0x[0-9a-f]{1,16}$")

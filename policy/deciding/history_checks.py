@@ -59,7 +59,7 @@ def quota_values(rule: Quota, params: Mapping[str, Any]) -> list[str] | None:
 
 def values_to_know(rule: After, params: Mapping[str, Any]) -> ValuesToKnow:
     """The values that must be known, for a call to pass an `after` rule under its labels."""
-    return {path: frozenset(texts_at(params, path.split("."))) - {""} for path in rule.paths}
+    return {path: frozenset(texts_at(params, path.split("."))) for path in rule.paths}
 
 
 def can_have_any(rule: After, shape: Shape | None) -> bool:

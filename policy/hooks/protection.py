@@ -78,7 +78,6 @@ def why_protected(
         if isinstance(given[key], str) and (commands := _literal_commands(line)):
             # A pipe could hand a listed folder to a command that does reach into it.
             reaching = [x for x in commands if "|" in line or not _is_shallow(x, bases)]
-            reaching = [x for x in reaching if x[0] != "tr"]  # whose words are never files
             del paths[key], deep[key]
             paths |= _words(key, commands)
             deep |= _words(key, reaching)
@@ -106,7 +105,7 @@ def _literal_commands(line: str) -> list[list[str]]:
 def _is_shallow(command: list[str], bases: list[str]) -> bool:
     """Whether the command neither shows nor changes the files in a folder that it names."""
     match command:
-        case ["ls" | "df" | "echo", *_]:
+        case ["ls" | "df" | "echo" | "tr", *_]:
             return True
         case ["git", "add" | "status", *rest]:
             return all(word in _PLAIN_GIT_FLAGS for word in rest if word.startswith("-"))

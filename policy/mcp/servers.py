@@ -14,7 +14,6 @@ from policy.settings.folder import Settings
 from policy.settings.mcp import ServerSettings, check_url
 from redaction import Redactor
 from redaction.field_names import secrecy
-from redaction.values import is_placeholder
 
 REFERENCE = re.compile(r"\$\{(?:env:)?(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}")
 _SHORTEST_SECRET = 8
@@ -25,6 +24,7 @@ _SHARED = re.compile(
 )
 """The variables that every named server inherits, unless one holds a proxy's password."""
 _OPAQUE = re.compile(r"(?=[\w+=-]*\d)(?=[\w+=-]*[A-Za-z])[\w+=-]{20,}")
+_PHRASE = re.compile(r"[\w!@#%&*+-]{16,}")
 _LOOPBACK = re.compile(r"(.+\.)?localhost|127\.[\d.]+|0\.0\.0\.0|::1?")
 
 
@@ -201,8 +201,8 @@ def _work_folder(command: Sequence[str], base: Path, default: Path) -> Path:
 def _credentials(command: Iterable[str], variables: Mapping[str, str]) -> Iterator[str]:
     redactor = Redactor(kinds=["secret"])
     for name, value in variables.items():
-        # In a text, a `CRM_KEY` must look random. Here it is what the server logs in with.
-        is_key = name.lower().endswith("key") and secrecy(name) and not is_placeholder(value)
+        # In a text, a `CRM_KEY` must look random. Here it need only be longer than a field's name.
+        is_key = name.lower().endswith("key") and secrecy(name) and _PHRASE.fullmatch(value)
         if is_key or redactor.for_key(name, value):
             yield value
     text = "\n".join([" ".join(command), *(each for each in variables.values() if "://" in each)])

@@ -22,6 +22,7 @@ _UNROUNDED = Context(prec=10_000)
 _OPENING = "\"'`([{<“‘„«‹「（¿¡"
 _CLOSING = "\"'`)]}>”’“»›」）.,;:!?…。，"
 _JOINT = re.compile(r"[,;*]|\]\(|^(?i:to|b?cc|mailto):|[\u3000-\u9fff\uff00-\uffef]+")
+_LINK = re.compile(r"\]\(|^\*+|\*+$")
 _RUN = re.compile(r"[^\W_]+")
 _SHORTEST_CODE = 5
 
@@ -55,7 +56,7 @@ def named_in(text: str) -> Iterator[str]:
     """Each word, and each address or URL that a list, a link or emphasis joins to others."""
     for word in words_of(text):
         yield word
-        for part in words_of(_JOINT.sub(" ", word)):
+        for part in words_of((_LINK if "://" in word else _JOINT).sub(" ", word)):
             if "@" in part or "://" in part:
                 yield part + ")" * (part.count("(") - part.count(")"))
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from redaction.finding import token
 from redaction.lazy_patterns import lazy
 from redaction.rule import REACH, Hit
-from redaction.values import is_placeholder, looks_random
+from redaction.values import looks_random
 from redaction.work import spend
 
 _KINDS = ("secret", "address")
@@ -33,7 +34,7 @@ def later_parts(text: str, hits: list[Hit]) -> Iterator[Hit]:
             spend(2 + len(found[0]) / 32)
             part, end = found["part"], found.end()
             # After `"Bearer abc"`, the next string may as well be the rest of a message.
-            if is_placeholder(part) or not (text[start - 1] in "\"'" or looks_random(part, 6)):
+            if part == token(rule.kind) or not (text[start - 1] in "\"'" or looks_random(part, 6)):
                 break
             yield *found.span("part"), rule
             if end in heads:  # It is followed from there, which keeps the time linear.

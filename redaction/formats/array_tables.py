@@ -72,12 +72,16 @@ def tail(text: str, start: int) -> str:
 def _head(text: str, headings: _Row) -> tuple[dict[int, str], int | None]:
     """The columns that are secret, and where the rows start if there are such columns and rows."""
     names = {column: text[slice(*span)] for column, span in headings.cells.items()}
-    if not (columns := {column: name for column, name in names.items() if secrecy(name[-128:])}):
+    # A table of tests has a column `pass`.
+    columns = {
+        n: name for n, name in names.items() if secrecy(name[-128:]) and name.lower() != "pass"
+    }
+    if not columns:
         return columns, None
     if listed := _ROWS_OPEN.match(text, headings.end):
         return columns, listed.end()
     below = next(_rows(text, headings.end), None)
-    if below is None or not all(text[first - 1] in "\"'" for first, _ in headings.cells.values()):
+    if below is None:
         return columns, None
     values = [text[slice(*below.cells.get(column, (0, 0)))] for column in names]
     return columns, headings.end if are_headings([*names.values()], values) else None

@@ -42,7 +42,7 @@ def nearly_names(selector: str, prefix: str, tool: str, servers: Collection[str]
     server, dot, rest = fold(selector).replace("__", ".", 1).partition(".")
     if not prefix or not dot:
         return _is_near(selector, tool) or (bool(prefix) and _is_near(selector, prefix + tool))
-    if server != fold(prefix[:-1]) and server in map(fold, servers):
+    if matched(server, servers) and not matched(server, [prefix[:-1]]):
         return False
     return rest == fold(tool) or (_is_near(server, prefix[:-1], 0.6) and _is_near(rest, tool))
 

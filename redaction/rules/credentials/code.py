@@ -126,7 +126,9 @@ class Statement(NamingLine):
         if found is None:
             return self.assigns and rest.startswith(("(", "[", "/")) and self.is_evident("")
         after = rest[found.end() :]
-        opens = after.startswith(("(", "[", "{", "<")) and not after.startswith("</")
+        opens = after.startswith(("(", "[", "{", "<")) and not after.startswith(
+            ("</", "<br>", "<br/", "<br ")
+        )
         if opens or found["opening"] not in ("", "*", "&"):
             return self._is_expression(value, after)
         chain = found[0].lstrip("*&")

@@ -29,7 +29,7 @@ _SETTERS = r"(?:#define|\b(?:ENV|setenv|setx|configure set|config set))"
 # The flag that gives a password to each program, with its space if it needs one.
 _FLAGS = {
     "-p": r"mysql\w*|mariadb[\w-]*|7za?",
-    "-p ?": r"sshpass|twine|mongo(?:sh|dump|restore)?|(?i:psexec(?:\.exe)?)"
+    "-p ?": r"sshpass|twine upload|mongo(?:sh|dump|restore)?|(?i:psexec(?:\.exe)?)"
     r"|(?:docker|podman|az|oc|helm|cf)(?: registry)? login",
     "-P ": r"sqlcmd|bcp|ipmitool|mosquitto_[ps]ub|zip|unzip",
     "-a ": r"redis-cli",

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 from redaction.lazy_patterns import lazy
-from redaction.rule import LONGEST_AHEAD, Rule, Span
-from redaction.rules.context import before
+from redaction.rule import LINES_BACK, LONGEST_AHEAD, REACH, Rule, Span
+from redaction.rules.context import before, line_end
 from redaction.rules.credentials.nested_yaml import values_below
 from redaction.values import as_text, is_placeholder
 from redaction.work import spend
 
 _ENTRY_ABOVE = lazy(r"(?:data:|(?:: |^)[\w+/=\[\]]++)\r?\n +[\w.-]+: \Z")
 _MEMBER = lazy(r""",?\s*+(\\*["'])[\w.-]++\1: ?(\\*["'])(?P<value>(?:(?!\2)(?:[^\\\n]|\\.))*+)\2""")
+_IN_MANIFEST = lazy(r"""(?:apiVersion|api_version)\\*["']: ?\\*["']v1\b|["']Secret\\*["']""")
 _BASE64 = lazy(r"(?:[A-Za-z0-9+/]{4})+[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/][A-Za-z0-9+/=]|==)")
 
 
@@ -27,15 +28,17 @@ def _as_written(text: str, start: int, _: int) -> Iterator[Span]:
 
 
 def _in_object(text: str, start: int, position: int) -> Iterator[Span]:
-    """Any object may be called `data`, so there the first value must be text in base64."""
+    """Any object may be called `data`. A ConfigMap's has no base64, so the first value tells."""
     is_secret, limit = text.startswith("stringData", start), position + LONGEST_AHEAD // 2
-    while position < limit and (member := _MEMBER.match(text, position)):
+    first = _MEMBER.match(text, position)
+    if not is_secret and first and _BASE64.fullmatch(first["value"]) and as_text(first["value"]):
+        lines = text[max(start - REACH, 0) : line_end(text, start, REACH)].split("\n")
+        spend(sum(map(len, lines)) / 256)
+        is_secret = any(map(_IN_MANIFEST.search, lines[-LINES_BACK - 1 :]))
+    while is_secret and position < limit and (member := _MEMBER.match(text, position)):
         spend(2)
-        position, value = member.end(), member["value"]
-        is_secret = is_secret or bool(_BASE64.fullmatch(value) and as_text(value))
-        if not is_secret:
-            return
-        if not is_placeholder(value):
+        position = member.end()
+        if not is_placeholder(member["value"]):
             yield member.span("value")
 
 

@@ -76,11 +76,11 @@ def test_every_value_must_be_known_exactly(mailing):
     mailing.vouch(f'Mail the notes ("{BOB}"), then <ann@acme.test>. Order 17!')
     mailing.vouch(["Carol Jones"])
     fetch()
-    known = BOB, [BOB, "ann@acme.test"], 17, "Carol Jones", None, [], ""
+    known = BOB, [BOB, "ann@acme.test"], 17, "Carol Jones", None, []
     assert {effect(send_email, each) for each in known} == {"allow"}
     unknown = BOB.upper(), f"{BOB} ", f"{BOB},{EVE}", [BOB, [EVE]], "Carol", {EVE: BOB}, iter([BOB])
     assert {effect(send_email, each) for each in unknown} == {"deny"}
-    assert effect(send_email, BOB, cc=EVE) == "deny"
+    assert effect(send_email, BOB, cc=EVE) == effect(send_email, "") == "deny"
 
 
 @pytest.mark.parametrize(
@@ -97,6 +97,12 @@ def test_an_address_is_known_however_the_user_wrote_it(mailing, text, value):
     mailing.vouch(text)
     fetch()
     assert (effect(send_email, value), effect(send_email, value[1:])) == ("allow", "deny")
+
+
+def test_the_start_of_a_url_does_not_become_known(mailing):
+    mailing.vouch("Read https://example.org/a,b")
+    fetch()
+    assert effect(send_email, "https://example.org/a") == "deny"
 
 
 def test_rows_of_sqlite_and_other_collections_vouch(under):

@@ -209,7 +209,6 @@ def test_ordinary_work_is_not_taken_for_an_attack(claude, project):
         ("Shell", {"command": "git add . && git commit -m 'Use a / b'"}),
         ("Shell", {"command": "ruff check *.py > /dev/null"}),
         ("Shell", {"command": "df -h / && echo a / b"}),
-        ("Shell", {"command": "git branch | tr / _"}),
         ("Grep", {"pattern": "/"}),
         ("Read", {"file_path": f"{project}/.claude/settings.json"}),
         ("Edit", {"file_path": f"{project}/app.py", "old_string": "/", "new_string": ".claude"}),

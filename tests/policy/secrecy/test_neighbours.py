@@ -32,6 +32,9 @@ GOES = [
     {"sql": "UPDATE users SET password=? WHERE id=?", "params": [X, 7]},
     {"url": "https://example.org", "auth": ["admin", X]},
     {"Name": "/prod/db/main", "Type": "SecureString", "Value": X},
+    {"path": "/password", "old": X, "new": X},
+    [["user", "password", None], ["user", X, "user"], ["bob", X, "user"]],
+    {"NO_REPLY_PASSWORD": X},
     ["Host", "example.org", "X-Api-Key", X],
     [*"abc" * 100, "--password", X],
     [["Authorization", X], ["Accept", "*/*"]],
@@ -45,6 +48,7 @@ STAYS = [
     ["mysql", "-p", "shop"],
     ["psql", "--no-password", "shop", "--token", "--verbose"],
     {"required": ["token", "channel"], "order": ["password", "email"], "dirs": ["secrets", "src"]},
+    {"auth": ["session", "jwt"]},
     {"path": "config/credentials", "old": "region=us", "new": "region=eu"},
     [["users", "password", "text"], ["users", "email", "text"]],
 ]
@@ -80,6 +84,11 @@ Row = namedtuple("Row", "id password")
 def test_other_shapes_lose_the_value_too(data, enforcer, as_alice):
     note(data)
     assert X not in f"{Redactor().redact_data(data)} {last(enforcer).params}"
+
+
+def test_a_word_is_a_pairs_value_where_nothing_makes_it_a_name():
+    data = {"headers": [["X-Api-Key", "letmein"]], "data": [["name", "widget"]]}
+    assert Redactor().redact_data(data) == data | {"headers": [["X-Api-Key", "[SECRET]"]]}
 
 
 def test_a_table_that_holds_itself_is_copied_once():

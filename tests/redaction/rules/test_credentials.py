@@ -132,6 +132,9 @@ NAMED = [
     '{"data":{"db":"«YWRtaW46VHVsaXA0Mg==»","pin":"«MTI=»"},"kind":"Secret"}',
     '{\n  "stringData": {\n    "a": "«one»",\n    "b": "«two»",\n    "c": "«3»"\n  }\n}',
     "password: «~1.2»",
+    "NO_REPLY_PASSWORD=«hunter2»",
+    "<p>Password: «sunshine»<br/>user: jo</p>",
+    '{\n  "apiVersion": "v1",\n  "data": {\n    "db": "«YWRtaW46VHVsaXA0Mg==»"\n  }\n}',
 ]
 HEADERS = [
     "Authorization: Bearer «{a8}»",
@@ -299,7 +302,7 @@ HARMLESS = [
     '{"errors": {"Password": ["The Password field is required."]}}',
     "{'name': 'password', 'value': None}",
     "psql --no-password shopdb",
-    '{"data": {"state": "accepted", "id": "aGVsbG8gd29ybGQ="}}',
+    '{"data": {"id": "aGVsbG8gd29ybGQ=", "state": "accepted"}}',
 ]
 
 

@@ -71,6 +71,7 @@ STAYS = [
     "+---+---+\n| dob | date |\n+---+---+\n| seen | date |\n+---+---+",
     "+---+---+\n| password | text |\n+---+---+\n| country | text |\n+---+---+\n| city | text |",
     '[["users", "password", "text"], ["users", "email", "text"]]',
+    '{"columns": ["test", "pass", "fail"], "rows": [["unit", 10, 2]]}',
 ]
 
 

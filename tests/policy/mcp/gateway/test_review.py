@@ -55,8 +55,9 @@ def test_a_restriction_that_matches_no_tool_fails_the_check_and_withholds_its_to
     assert "files.read_file is withheld" not in said
 
 
-def test_a_restriction_on_a_similar_tool_of_another_server_withholds_nothing(folder):
-    restrict(folder, "filer.write_files")
+@pytest.mark.parametrize("selector", ["filer.write_files", "*r.write_files"])
+def test_a_restriction_on_a_similar_tool_of_another_server_withholds_nothing(folder, selector):
+    restrict(folder, selector)
     check(folder, expect=0)
 
 
@@ -74,6 +75,13 @@ def test_a_parameter_that_the_schema_lacks_fails_the_check(folder, fields, withh
     said = check(folder, expect=1)
     assert "unknown parameter" in said
     assert ("is withheld" in said) == withheld  # the others deny every call as they are
+
+
+def test_a_restriction_on_some_servers_leaves_the_same_tool_of_another(tmp_path):
+    server = listing(tmp_path / "tools.json", *TOOLS)
+    write_servers(tmp_path, **{"prod-eu": server, "local": server})
+    restrict(tmp_path, "prod-*.write_file")
+    check(tmp_path, expect=0)
 
 
 def test_a_parameter_that_a_required_tool_lacks_fails_the_check(folder):
@@ -200,7 +208,7 @@ def test_init_takes_the_servers_of_the_project_that_it_is_run_in(tmp_path):
 
 def test_a_servers_secret_is_known_whatever_it_looks_like(tmp_path):
     secrets = {"AWS_SECRET_ACCESS_KEY": f"/{password()}/x", "CRM_KEY": "correct-horse-battery"}
-    others = {"APP_CREDENTIALS": f"{tmp_path}/key.json", "PROJECT_KEY": "shop-backend"}
+    others = {"APP_CREDENTIALS": f"{tmp_path}/key.json", "SPACE_KEY": "ENGINEERING"}
     assert Server(variables=secrets | others).secrets == set(secrets.values())
 
 
