@@ -9,7 +9,7 @@ from typing import Any
 
 from redaction.field_names import is_telling
 from redaction.finding import WITHHELD, token
-from redaction.neighbours import Neighbours, may_name
+from redaction.neighbours import in_mapping, in_sequence, may_name
 from redaction.work import sharing
 
 MAX_DEPTH = 100
@@ -62,10 +62,6 @@ class Copier:
         """Texts and numbers that are known to stay as they are."""
         self._plain: set[object] = set()
         """Keys that are known to stay as they are, and to say nothing of their values."""
-
-    @property
-    def _neighbours(self) -> Neighbours:
-        return Neighbours(self._hidden, self._redact)
 
     def sifted_copy(
         self,
@@ -138,7 +134,7 @@ class Copier:
         return self._redact(repr(value))
 
     def _sequence(self, items: Collection[object]) -> Iterable[object]:
-        return self._table(items) or map(self.copy, self._neighbours.in_sequence(items))
+        return self._table(items) or map(self.copy, in_sequence(items, self._hidden, self._redact))
 
     def _table(self, rows: Collection[Any]) -> list[dict[object, object]] | None:
         """Copy rows all at once, if no key needs a look and no cell holds more."""
@@ -157,7 +153,7 @@ class Copier:
 
     def _mapping(self, mapping: Mapping[Any, object]) -> dict[object, object]:
         copied: dict[object, object] = {}
-        for key, value in self._neighbours.in_mapping(mapping).items():
+        for key, value in in_mapping(mapping, self._hidden, self._redact).items():
             if type(key) is str and key in self._plain and key not in copied:
                 copied[key] = self.copy(value)
                 continue

@@ -15,7 +15,7 @@ from redaction import Redactor
 from redaction.data import JSON_SCALARS, are_rows, cells_of, fields_of
 from redaction.field_names import is_telling
 from redaction.known_values import MASKED, KnownValues
-from redaction.neighbours import Neighbours, may_name
+from redaction.neighbours import in_mapping, in_sequence, may_name
 from redaction.sifting import cleared
 from redaction.work import sharing
 
@@ -133,7 +133,7 @@ class RecordCopier:
     def _sequence(self, items: Any) -> list[object]:
         if rows := self._table(items):
             return rows
-        named = Neighbours(self._token, self._safe, MOST_ITEMS).in_sequence(items)
+        named = in_sequence(items, self._token, self._safe, MOST_ITEMS)
         self._altered |= named is not items
         copied: list[object] = []
         for item in named:
@@ -172,7 +172,7 @@ class RecordCopier:
 
     def _mapping(self, fields: Mapping[Any, object]) -> dict[str, object]:
         copied: dict[str, object] = {}
-        named = Neighbours(self._token, self._safe, MOST_ITEMS).in_mapping(fields)
+        named = in_mapping(fields, self._token, self._safe, MOST_ITEMS)
         self._altered |= named is not fields
         for key, value in named.items():
             if self._items <= 0:
