@@ -11,13 +11,13 @@ from redaction.lazy_patterns import lazy
 from redaction.rule import REACH, Span
 from redaction.work import spend
 
-OPENS = (
-    r"""(?P<value>["'](?:columns|headers|fields)["']: ?\[|\[\[|["'](?:rows|data|values)["']: \["""
-    r"""\r?\n +\[)(?:\r?\n *)?["'{]"""
-)
-"""An expression whose group `value` ends inside the bracket of the headings."""
+_HEADINGS = r"""(?:columns|headers|fields)["']: ?\[|(?:rows|data|values)": \[\r?\n +\["""
+_FIRST_CELL = r"""(?:\r?\n *)?["'{]"""
+LOCATORS = rf"(?P<value>{_HEADINGS}){_FIRST_CELL}", r"""(?P<value>\[\[)["']"""
+"""Expressions whose group `value` ends inside the bracket of the headings."""
 
-_OPENS, _SIGNS = lazy(OPENS), ("[[", '":[', '": [', "': [")
+_OPENS = lazy(rf"(?P<value>{_HEADINGS}|\[\[){_FIRST_CELL}")
+_SIGNS = "[[", '":[', '": [', "': ["
 _TOKEN = lazy(
     r"""\s*+(?:(?P<opens>[\[({])|(?P<closes>[\])}])|(?P<comma>,)|[A-Za-z][\w.]*+(?=\()|:"""
     r"""|"(?P<double>(?:[^"\\\n]++|\\.)*+)"|'(?P<single>(?:[^'\\\n]++|\\.)*+)'"""

@@ -106,7 +106,7 @@ _HEADINGS = COLUMNS | {
 }
 RULES = (
     named(_AFTER_HEADING, _under_secret, name="table-cell"),
-    Rule("table-cell", "secret", "high", array_tables.OPENS, array_tables.secrets),
+    *(Rule("table-cell", "secret", "high", x, array_tables.secrets) for x in array_tables.LOCATORS),
     *(
         Rule(
             "table-cell",
