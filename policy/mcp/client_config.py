@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from policy.mcp.client_file import CODEX, Entry, Scalar, obstacle, read_servers
+from policy.mcp.client_file import CODEX, ListedServer, Scalar, obstacle, read_servers
 from policy.mcp.servers import REFERENCE, credentials, opaque_words
 from policy.mcp.starter_policy import quoted
 from policy.settings.mcp import SERVER_NAME
@@ -47,7 +47,7 @@ class ClientConfig:
         """What the client must set for the gateway, as the file had it."""
         self._inherited: set[str] = set()
         """The variables that the client passes on from its own environment."""
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, ListedServer] = {}
         self.left_out: dict[str, str] = {}
         """The servers that were not taken over, each with the reason."""
         self._key, entries = read_servers(path)
@@ -92,7 +92,7 @@ class ClientConfig:
         name = name if SERVER_NAME.fullmatch(name) else f"server-{name}".rstrip("-")
         return _unused(name, {"deedbook", *self.tables}, "-")
 
-    def _table(self, name: str, entry: Entry) -> dict[str, Any]:
+    def _table(self, name: str, entry: ListedServer) -> dict[str, Any]:
         if not entry.command:
             url = entry.url or entry.server_url or entry.http_url or ""
             given = {**(entry.headers or {}), **entry.http_headers}.items()

@@ -14,7 +14,7 @@ _KEYS = ("mcpServers", "servers", CODEX)
 Scalar = str | int | float | bool
 
 
-class Entry(msgspec.Struct):
+class ListedServer(msgspec.Struct):
     """One server, under the keys that the common clients use. Their other keys are their own."""
 
     command: str | None = None
@@ -66,7 +66,7 @@ class _Project(msgspec.Struct):
     disabled: list[str] = msgspec.field(name="disabledMcpServers", default_factory=list)
 
 
-def read_servers(path: Path) -> tuple[str, dict[str, Entry]]:
+def read_servers(path: Path) -> tuple[str, dict[str, ListedServer]]:
     """The key under which the file lists its servers, and those servers by their names."""
     import json5
 
@@ -83,7 +83,7 @@ def read_servers(path: Path) -> tuple[str, dict[str, Entry]]:
         entries, chosen = {}, msgspec.convert(document.get("mcp", {}), _Chosen)
         for name, entry in (msgspec.convert(document[key], dict[str, Any]) | here.servers).items():
             try:
-                entries[name] = msgspec.convert(entry, Entry)
+                entries[name] = msgspec.convert(entry, ListedServer)
             except ValueError as error:
                 raise ValueError(f"the server {name!r}: {error}") from None
             entries[name].disabled |= chosen.turns_off(name) or name in here.disabled
@@ -92,7 +92,7 @@ def read_servers(path: Path) -> tuple[str, dict[str, Entry]]:
     return key, entries
 
 
-def obstacle(entry: Entry) -> str | None:
+def obstacle(entry: ListedServer) -> str | None:
     """Why the gateway cannot take a server over, or None."""
     if entry.disabled or not entry.enabled:
         return "it is disabled"
