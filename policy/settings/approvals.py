@@ -35,9 +35,26 @@ def _fault_of(url: str) -> str | None:
         return None if is_http_url(url) else _NO_URL
     if find_spec("apprise") is None:
         return "needs Apprise: pip install 'deedbook[notify]'"
+    return None if _suits_apprise(url) else "is no URL that Apprise can use"
+
+
+def _suits_apprise(url: str) -> bool:
+    """Apprise logs a URL that it cannot read, and only guesses which parts to mask."""
+    import logging
+    import threading
+
     import apprise
 
-    return None if apprise.Apprise().add(url) else "is no URL that Apprise can use"
+    logger, here = logging.getLogger("apprise"), threading.get_ident()
+
+    def is_from_elsewhere(_: logging.LogRecord) -> bool:
+        return threading.get_ident() != here
+
+    logger.addFilter(is_from_elsewhere)
+    try:
+        return bool(apprise.Apprise().add(url))
+    finally:
+        logger.removeFilter(is_from_elsewhere)
 
 
 def is_webhook(url: str) -> bool:

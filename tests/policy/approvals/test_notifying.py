@@ -2,6 +2,7 @@
 
 import email
 import email.policy
+import logging
 import queue
 import socketserver
 import threading
@@ -106,3 +107,10 @@ def test_what_is_no_url_is_refused_and_not_quoted(tmp_path, caplog, form):
     with pytest.raises(SettingsError, match="item 1 of `notify`") as raised:
         notifying(tmp_path, form.format(secret := password()))
     assert secret not in str(raised.value) + caplog.text
+
+
+def test_a_mistyped_url_stays_out_of_the_log_even_if_apprise_would_not_mask_it(tmp_path, caplog):
+    with pytest.raises(SettingsError, match="item 1 of `notify`"):
+        notifying(tmp_path, "tgramm://tulip/meadow")
+    logging.getLogger("apprise").error("a later message")
+    assert caplog.messages == ["a later message"]
