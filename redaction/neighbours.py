@@ -5,7 +5,6 @@ A container is given back as it is, or as a shallow copy with tokens in the plac
 """
 
 import json
-import re
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Set
 from itertools import islice, product
@@ -14,6 +13,7 @@ from typing import Any
 
 from redaction.field_names import NAME_PARTS, are_headings, is_telling
 from redaction.identifiers import is_identifier
+from redaction.lazy_patterns import lazy
 from redaction.words import word_set
 
 Hide = Callable[[str, object], Any]
@@ -27,11 +27,9 @@ _HOLDING = word_set(
 _CHANGED = _HOLDING | word_set("before after previous from to")
 # The fields that may name a value, each with the fields that then hold it.
 _NAMING = {
-    **dict.fromkeys(
-        word_set("name Name key Key ParameterKey OptionName header variable"), _HOLDING
-    ),
+    **dict.fromkeys(word_set("name Name key Key ParameterKey OptionName"), _HOLDING),
+    **dict.fromkeys(word_set("header variable path param"), _HOLDING),
     **dict.fromkeys(word_set("field attribute property column setting"), _CHANGED),
-    **dict.fromkeys(word_set("path param"), _HOLDING),
     "loc": word_set("input"),  # As Pydantic reports an error.
 }
 _HEADINGS, _ROWS = word_set("columns headers fields"), word_set("rows data values")
@@ -41,12 +39,13 @@ _KINDS = {("kind", "Secret"): ("data", "stringData"), ("Type", "SecureString"): 
 _LOGINS = word_set("auth basic_auth proxy_auth")
 _LISTING = word_set("columns dirs enum env_vars fields files keys order required scopes tags")
 _ALONE = _LISTING | _LOGINS
-_FIRST = frozenset({*_ALONE, *_NAMING, *_HEADINGS, *_STATEMENTS, "kind", "Type"})
-_SECOND = frozenset({*_CHANGED, *_ROWS, *_ARGUMENTS, "input", "stringData"})
+# For a quick look: all the fields that may name another, and all that may be named.
+_FIRST = _ALONE.union(_NAMING, _HEADINGS, _STATEMENTS, (field for field, _ in _KINDS))
+_SECOND = _ROWS.union(_ARGUMENTS, *_NAMING.values(), *_KINDS.values())
 _SCHEMES = word_set(
     "api_key apikey basic bearer cookie digest jwt none oauth oauth2 oidc session token"
 )
-_CUE = re.compile(r"--?[a-z]|[^ ]*(?:pass|pwd|secret|token|key|auth)").match
+_CUE = lazy(r"--?[a-z]|[^ ]*(?:pass|pwd|secret|token|key|auth)")
 _LISTS, _ORDERED = (list, tuple), (list, tuple, deque)
 _MOST_WORDS, _LONGEST_WORD = 256, 1024
 
@@ -107,7 +106,7 @@ def in_sequence(
         if isinstance(name, str) and name[:1] != "[" and (token := hide(name, items[1])):
             return [first, token]
     for word in islice(items, most):
-        if type(word) is str and _CUE(word[:64].lower()):
+        if type(word) is str and _CUE.match(word[:64].lower()):
             break
     else:
         return items

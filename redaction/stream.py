@@ -127,18 +127,10 @@ class _Window:
         if settled > done:
             yield text[done:settled], None, False
             done, self._in_value = settled, False
-        heads = _open_head(text, read_ahead), open_start(text, hits)
-        self._keep(text, done, latest, [head for head in heads if head is not None])
+        heads = done, _open_key(text), _open_head(text, read_ahead), open_start(text, hits)
+        self._keep(text, done, latest, min(head for head in heads if head is not None))
 
-    def _keep(self, text: str, done: int, latest: Hit | None, heads: list[int]) -> None:
-        first = min([done, *heads])
-        if "---" in text or "PuTTY" in text:
-            from redaction.rules.credentials.private_keys import (
-                open_key,  # The rules load on first use.
-            )
-
-            if (opening := open_key(text)) is not None:
-                first = min(first, opening)
+    def _keep(self, text: str, done: int, latest: Hit | None, first: int) -> None:
         kept = self._tail(text, first)
         if latest and _may_go_on(latest, text, done):
             # It is found again from its head. Its middle is not needed.
@@ -167,6 +159,15 @@ class _Window:
 def _may_go_on(hit: Hit, text: str, done: int) -> bool:
     _, end, rule = hit
     return (rule.block and end >= done) or (not text.endswith("\n") and end > done - _MARGIN)
+
+
+def _open_key(text: str) -> int | None:
+    """Where a private key starts whose lines may go on in text yet to come."""
+    if "---" not in text and "PuTTY" not in text:
+        return None
+    from redaction.rules.credentials.private_keys import open_key  # The rules load on first use.
+
+    return open_key(text)
 
 
 def _open_head(text: str, read_ahead: int) -> int | None:

@@ -144,7 +144,7 @@ def may_be_secret(words: list[str]) -> list[bool]:
     redactor, known = Redactor(kinds=["secret"]), credentials(words, {})
 
     def judge(before: str, word: str) -> bool:
-        follows_flag = before.startswith("-") and "=" not in before and _SECRET_NAME.search(before)
+        follows_flag = _takes_value(before) and _SECRET_NAME.search(before)
         key, equals, _ = word.partition("=")
         value = _LONG_FLAG.sub("", word)
         return bool(
@@ -159,11 +159,15 @@ def may_be_secret(words: list[str]) -> list[bool]:
     return list(map(judge, ["", *words], words))
 
 
+def _takes_value(word: str) -> bool:
+    """Whether a word is a flag whose value may be the next word."""
+    return word.startswith("-") and word != "--" and "=" not in word
+
+
 def _is_alone(words: list[str], place: int) -> bool:
     """Whether nothing says what a word is, so that it may be a password made of words."""
     before, word = words[place - 1], words[place]
-    follows_flag = before.startswith("-") and before != "--" and "=" not in before
-    if not place or follows_flag or _LAUNCHER.fullmatch(before):
+    if not place or _takes_value(before) or _LAUNCHER.fullmatch(before):
         return False
     is_path = "/" in word or os.path.lexists(word)
     return not (is_path or word.startswith("-") or _LAUNCHER.fullmatch(word))

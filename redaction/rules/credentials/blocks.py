@@ -19,8 +19,9 @@ _CONTINUED = lazy(r"(?:\S*\\\r?\n[ \t]*)+[^\s\\]*")
 _NEXT_ARGUMENT = lazy(r"""(?m)["']?+(?![-$])([^\s"',]++)["']?(?:,| \\)?\r?$""")
 _NEXT_STRING = lazy(rf"""(?m){STRING_PREFIX}?["']([\w+/=.!@#%&*-]++)["']\r?$""")
 _LAST_ITEM = lazy(r"""(?m)(?:Bearer |Basic )?([^\s"']++)["'](?:[\])]|\r?$)""")
-_FLAGS_VALUE = lazy(r"""[^\s"'$-][^\s"']*""")
-_ADDED_ITEM = lazy(r"""["']?\r?\n\+ *- ["']?([^\s"'$-][^\s"']*)""")  # In a diff.
+_VALUE = r"""[^\s"'$-][^\s"']*"""
+_FLAGS_VALUE = lazy(_VALUE)
+_ADDED_ITEM = lazy(rf"""["']?\r?\n\+ *- ["']?({_VALUE})""")  # In a diff.
 _FIRST_ITEM = lazy(rf"(?m){_ITEM_START}({_ITEM})")
 _ITEMS = lazy(rf"(?m){_ITEM_START}({_ITEM}(?:[\"']?,?\r?\n{_ITEM_START}{_ITEM})*)")
 
@@ -58,15 +59,10 @@ def _triple_quoted(text: str, name: Name, position: int) -> Iterator[Span]:
 
 def _wrapped(text: str, name: Name, position: int) -> Iterator[Span]:
     """A flag's value as the next argument, or a string that a formatter has put on its own line."""
-    is_flag = name.word.startswith("--")
-    if is_flag and text.startswith(" = (", name.end):
-        return
-    if not is_flag and not text.startswith(" = (", name.end):
-        # A header's name and its value, as the items of a list that has been laid out.
-        is_first = text[max(name.start - 200, 0) : name.start - 1].rstrip().endswith(("[", "("))
-        item = _LAST_ITEM.match(text, position) if is_first else None
-        if item and looks_random(item[1], 12):
-            yield item.span(1)
+    is_flag, is_assigned = name.word.startswith("--"), text.startswith(" = (", name.end)
+    if not (is_flag or is_assigned):
+        yield from _in_pair(text, name, position)
+    if is_flag == is_assigned:
         return
     value = (_NEXT_ARGUMENT if is_flag else _NEXT_STRING).match(text, position)
     level = name.level if is_flag else Secrecy.LIKELY  # Code wraps its messages and patterns too.
@@ -74,15 +70,24 @@ def _wrapped(text: str, name: Name, position: int) -> Iterator[Span]:
         yield value.span(1)
 
 
+def _in_pair(text: str, name: Name, position: int) -> Iterator[Span]:
+    """A header's value, where it and its name are the items of a list that has been laid out."""
+    is_first = text[max(name.start - 200, 0) : name.start - 1].rstrip().endswith(("[", "("))
+    if is_first and (item := _LAST_ITEM.match(text, position)) and looks_random(item[1], 12):
+        yield item.span(1)
+
+
 def _next_item(text: str, name: Name, position: int) -> Iterator[Span]:
     """The value of a flag in YAML's list of arguments, whatever margin the lines have."""
     listed = name.word.startswith("--") and text.endswith(("- ", "- '", '- "'), 0, name.start)
     if listed and (item := _FLAGS_VALUE.match(text, position)) and is_secret(name.level, item[0]):
         yield item.span()
-        new = (
-            _ADDED_ITEM.match(text, item.end()) if before(text, position, 200)[:1] == "-" else None
-        )
-        if new and is_secret(name.level, new[1]):
+        is_removed = before(text, position, 200).startswith("-")
+        if (
+            is_removed
+            and (new := _ADDED_ITEM.match(text, item.end()))
+            and is_secret(name.level, new[1])
+        ):
             yield new.span(1)
 
 

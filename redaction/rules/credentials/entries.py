@@ -61,12 +61,14 @@ def _in_entry(text: str, name: Name, _: int) -> Iterator[Span]:
     if heads_block and level >= Secrecy.CERTAIN:
         yield from values_below(text, after.end(), indent.end())
     if path := _AFTER_PATH.match(text, last):
-        for start, in_tag in _value_fields(text, text.rindex("\n", last, path.end()), 0, False):
-            yield from _value(text, start, in_tag, level)
+        fields = _value_fields(text, text.rindex("\n", last, path.end()), 0, False)
     elif heads_block or is_named_by(lead):
         changed = not heads_block and _CHANGED.search(lead) is not None
-        for start, in_tag in _value_fields(text, after.end(), indent.end() + heads_block, changed):
-            yield from _value(text, start, in_tag, level)
+        fields = _value_fields(text, after.end(), indent.end() + heads_block, changed)
+    else:
+        return
+    for start, in_tag in fields:
+        yield from _value(text, start, in_tag, level)
 
 
 def _value_fields(

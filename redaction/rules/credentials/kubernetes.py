@@ -12,7 +12,8 @@ from redaction.work import spend
 _ENTRY_ABOVE = lazy(r"(?:data:|(?:: |^)[\w+/=\[\]]++)\r?\n +[\w.-]+: \Z")
 _MEMBER = lazy(r""",?\s*+(\\*["'])[\w.-]++\1: ?(\\*["'])(?P<value>(?:(?!\2)(?:[^\\\n]|\\.))*+)\2""")
 _IN_MANIFEST = lazy(r"""(?:apiVersion|api_version)\\*["']: ?\\*["']v1\b|["']Secret\\*["']""")
-_BASE64 = lazy(r"(?:[A-Za-z0-9+/]{4})+[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/][A-Za-z0-9+/=]|==)")
+_BASE64 = r"(?:[A-Za-z0-9+/]{4})+[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/][A-Za-z0-9+/=]|==)"
+_ENCODED = lazy(_BASE64)
 
 
 def _in_manifest(text: str, start: int, end: int) -> Iterator[Span]:
@@ -31,7 +32,7 @@ def _in_object(text: str, start: int, position: int) -> Iterator[Span]:
     """Any object may be called `data`. A ConfigMap's has no base64, so the first value tells."""
     is_secret, limit = text.startswith("stringData", start), position + LONGEST_AHEAD // 2
     first = _MEMBER.match(text, position)
-    if not is_secret and first and _BASE64.fullmatch(first["value"]) and as_text(first["value"]):
+    if not is_secret and first and _ENCODED.fullmatch(first["value"]) and as_text(first["value"]):
         lines = text[max(start - REACH, 0) : line_end(text, start, REACH)].split("\n")
         spend(sum(map(len, lines)) / 256)
         is_secret = any(map(_IN_MANIFEST.search, lines[-LINES_BACK - 1 :]))
@@ -47,8 +48,7 @@ RULES = (
         "kubernetes-secret",
         "secret",
         "high",
-        r"(?m)^ +[\w.-]+: (?P<value>(?:[A-Za-z0-9+/]{4})+"
-        r"[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/][A-Za-z0-9+/=]|==))\r?$",
+        rf"(?m)^ +[\w.-]+: (?P<value>{_BASE64})\r?$",
         _in_manifest,
         trigger=r"(?m)^ +[\w.-]+: [A-Za-z0-9+/]{6,}=*\r?$",
     ),
