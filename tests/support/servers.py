@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
+COMMON_NAME = "test"
+"""The name in a `self_signed` certificate."""
+
 
 def eventually(condition, seconds=60):
     """The first true value of `condition()`."""
@@ -47,7 +50,7 @@ def self_signed(folder):
 
     private, name = (
         ec.generate_private_key(ec.SECP256R1()),
-        x509.Name.from_rfc4514_string("CN=test"),
+        x509.Name.from_rfc4514_string(f"CN={COMMON_NAME}"),
     )
     now, day = datetime.now(UTC), timedelta(days=1)
     loopback = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])

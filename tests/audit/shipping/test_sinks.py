@@ -15,10 +15,17 @@ from audit.shipping.putting_back import put_back
 from audit.shipping.sinks.sink import SinkError
 from audit.shipping.status import statuses
 from tests.audit.calls import bytes_under, call
-from tests.audit.shipping.copies import in_feed, ship, shipper
+from tests.audit.shipping.copies import in_feed, ship, shipped, shipper
 from tests.support import needs
 from tests.support.command import in_process
-from tests.support.servers import eventually, free_port, is_listening, self_signed, serving
+from tests.support.servers import (
+    COMMON_NAME,
+    eventually,
+    free_port,
+    is_listening,
+    self_signed,
+    serving,
+)
 
 SECRET = "hunter" + "2xyzzy"
 
@@ -159,8 +166,7 @@ global(workDirectory="{home}" maxMessageSize="1m" defaultNetstreamDriverCAFile="
        defaultNetstreamDriverCertFile="{pem}" defaultNetstreamDriverKeyFile="{pem}")
 module(load="imtcp" streamDriver.name="ossl" streamDriver.mode="1"
        streamDriver.authMode="x509/name")
-input(type="imtcp" address="127.0.0.1" port="{strict}" permittedPeer="other" ruleset="deedbook")
-input(type="imtcp" address="127.0.0.1" port="{port}" permittedPeer="collector" ruleset="deedbook")
+input(type="imtcp" address="127.0.0.1" port="{port}" permittedPeer="{peer}" ruleset="deedbook")
 template(name="line" type="string" string="%msg%\\n")
 template(name="head" type="string" string="%protocol-version% %pri% %app-name% %msgid%\\n")
 ruleset(name="deedbook") {{
@@ -171,31 +177,46 @@ action(type="omfile" file="{home}/own")
 """
 
 
+@contextmanager
+def rsyslog(home, certificate, peer=COMMON_NAME):
+    """A receiver that lets in `peer`."""
+    program, port = shutil.which("rsyslogd", path="/usr/sbin"), free_port()
+    (home / "conf").write_text(RSYSLOG.format(home=home, pem=certificate, port=port, peer=peer))
+    (home / "lines").touch()
+    command = [program or needs.program("rsyslogd"), "-n", "-iNONE", "-f", home / "conf"]
+    with subprocess.Popen(command) as receiver:
+        try:
+            eventually(lambda: is_listening(port))
+            yield f"syslog+tls://127.0.0.1:{port}"
+        finally:
+            receiver.terminate()
+
+
 def test_rsyslog_gets_every_line_whole(open_log, tmp_path, certificate):
-    program = shutil.which("rsyslogd", path="/usr/sbin") or needs.program("rsyslogd")
-    port, log, out = free_port(), open_log(), tmp_path / "lines"
-    places = {"home": tmp_path, "pem": certificate, "port": port, "strict": (strict := free_port())}
-    (tmp_path / "conf").write_text(RSYSLOG.format(**places))
+    log, out = open_log(), tmp_path / "lines"
     call(log, ending="denied", params={"text": "é\n" + "x" * 20_000})
     for _ in range(300):
         call(log)
-    to, mutual = f"syslog+tls://127.0.0.1:{port}", {"tls_ca": certificate, "tls_cert": certificate}
-    with pytest.raises(SinkError, match="refused"):
-        ship(log, to, **mutual)
-    with subprocess.Popen([program, "-n", "-iNONE", "-f", tmp_path / "conf"]) as rsyslog:
-        try:
-            eventually(lambda: is_listening(port) and is_listening(strict))
-            with pytest.raises(SinkError):  # in TLS 1.3 the handshake seems to succeed
-                ship(log, to, tls_ca=certificate)
-            # It mostly turns this name away with a polite close, and at times does not check it.
-            with suppress(SinkError):
-                ship(log, f"syslog+tls://127.0.0.1:{strict}", **mutual)
-            ship(log, to, **mutual)
-            count = len(in_feed(log))
-            eventually(lambda: out.exists() and out.read_bytes().count(b"\n") >= count)
-        finally:
-            rsyslog.terminate()
-    assert [json.loads(line)["id"] for line in out.read_bytes().splitlines()] == in_feed(log)
+    with rsyslog(tmp_path, certificate) as to:
+        count = ship(log, to, tls_ca=certificate, tls_cert=certificate)
+        eventually(lambda: out.read_bytes().count(b"\n") >= count)
+    assert shipped(out) == in_feed(log)
     heads = set((tmp_path / "heads").read_text().splitlines())
     assert heads == {"1 108 deedbook call", "1 110 deedbook call", "1 110 deedbook admin"}
     assert put_back(log, [out]).lines == count
+
+
+def test_what_rsyslog_turns_away_does_not_count_as_sent(open_log, tmp_path, certificate):
+    call(log := open_log())
+    with rsyslog(tmp_path, certificate, peer="other") as to:
+        with pytest.raises(SinkError):  # in TLS 1.3 the handshake seems to succeed
+            ship(log, to, tls_ca=certificate)
+        # It turns this name away with a polite close, but checks it only on some connections.
+        stranger = shipper(log, to, tls_ca=certificate, tls_cert=certificate)
+        with suppress(SinkError):
+            stranger.run(once=True)
+        eventually(lambda: len(shipped(tmp_path / "lines")) >= stranger.sent)
+    assert len(shipped(tmp_path / "lines")) == stranger.sent
+    call(log)
+    with pytest.raises(SinkError, match="refused"):
+        ship(log, to, tls_ca=certificate, tls_cert=certificate)
