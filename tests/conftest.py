@@ -1,5 +1,6 @@
 import gc
 
+from tests.support.new_ledgers import repeated_migrations  # noqa: F401
 from tests.support.postgres import postgres, postgres_url, store_url  # noqa: F401
 from tests.support.provider import provider  # noqa: F401
 

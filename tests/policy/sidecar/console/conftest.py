@@ -1,3 +1,4 @@
+import shutil
 from http.cookiejar import DefaultCookiePolicy
 
 import pytest
@@ -34,8 +35,9 @@ def console(tmp_path_factory):
 @pytest.fixture(scope="module")
 def chromium():
     """Playwright runs an event loop in this thread, which must be gone before other tests."""
+    program = shutil.which("chromium-headless-shell") or needs.program("chromium")  # the lighter
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=needs.program("chromium"), args=QUIET)
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
         yield browser
         browser.close()
 
