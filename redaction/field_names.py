@@ -114,7 +114,7 @@ _PERSONAL_ENDING = lazy(
     )
 )
 _FEWEST_DIGITS = {"phone": 4, "card": 12, "iban": 6, "national_id": 5, "bank_account": 6}
-_LETTERS = r"[^\W\d_](?:[^\W\d_]|[\u0300-\u036f\u0900-\u0dff'’.-])*+"
+_LETTERS = r"[^\W\d_](?>[^\W\d_]|[\u0300-\u036f\u0900-\u0dff'’.-])*+"
 _STREET = r"(?s:(?=.*\d)(?=.*[^\W\d]{3})(?!.*(?:0x|\d[.:]\d)))\w[\w.'/#-]*(?:,?\s[\w.'/#-]+){1,20}"
 PARTICLES = "van|von|de|der|den|da|di|la|le"
 """The words of a person's name that have no capital."""

@@ -18,7 +18,7 @@ _TECHNICAL = lazy(
 _SHORT_WORDS = word_set("as at by db id if in io is no of on or to up")
 _CONSONANTS = lazy(r"[b-df-hj-np-tv-xz]{6}")
 _SYLLABLES = lazy(
-    r"(?:(?:s[cpt]r|thr|sch|[bcfgps]l|[bcdfgptw]r|[cpstw]h|s[ckmnptw]|qu|[b-df-hj-npr-tv-z])?+"
+    r"(?:(?>s[cpt]r|thr|sch|[bcfgps]l|[bcdfgptw]r|[cpstw]h|s[ckmnptw]|qu|[b-df-hj-npr-tv-z])?+"
     r"[aeiouy]{1,2}+"
     r"(?:[lnr][cdgklst]|[cpsfx]t|ck|ss|ff|m[bp]|r[mnvy]|gn|th|ch|sh"
     r"|[bcdfglmnprstwx](?![aeiouy]))?){1,7}s?"

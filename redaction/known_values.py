@@ -21,7 +21,7 @@ __all__ = ["MASKED", "KnownValues", "may_appear", "one_line"]
 
 MASKED = "[MASKED]"
 _LONGEST_IN_URL = 4096
-_ONE_VALUE = r'(?:[^"\\]|\\.?)*+'
+_ONE_VALUE = r'(?>[^"\\]|\\.?)*+'
 _READABLE = lazy(r"[^\x00-\x08\x0e-\x1f\ufffd]{4}")
 _FEW, _MOST_CREDENTIALS = 16, 1000
 

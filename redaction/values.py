@@ -50,7 +50,7 @@ _WORDS = lazy(
 _UNSPEAKABLE = lazy(r"[^aeiouyAEIOUY0-9][b-df-hj-np-tv-xz]{4}|(?:[A-Z][a-z]{1,2}){4}(?![a-z])")
 _PLAIN_WORDS = lazy(
     r"""(?![\[(,] ?(?:\w+\()?\S{0,8}["'`“‘])"""  # No list: its later items would go unread.
-    r"""(?:[A-Za-z]{1,6}+(?![A-Za-z0-9])|[_.,:;=*|{}()\[\]"'`]"""
+    r"""(?>[A-Za-z]{1,6}+(?![A-Za-z0-9])|[_.,:;=*|{}()\[\]"'`]"""
     r"|(?<![A-Za-z])[0-9]{1,6}+(?![A-Za-z0-9])"
     r"|(?![a-zA-Z]{0,15}?[b-df-hj-np-tv-xz]{4})[A-Za-z][a-z]{6,15}+(?![A-Za-z0-9])){1,32}+(?!\S)"
 )

@@ -10,7 +10,7 @@ from audit.model.requests import Request, in_words
 from audit.system.escaping import visible
 from policy.secrecy.encryption import to_json
 
-_UP_TO_A_LINE_END = re.compile(r"(?:[^\\]|\\[^n])*+(?:\\n)?")
+_UP_TO_A_LINE_END = re.compile(r"(?>[^\\]|\\[^n])*+(?:\\n)?")
 
 
 def spelt_out(value: object) -> str:

@@ -14,7 +14,7 @@ _TRACEPARENT = re.compile(
 
 _TOKEN = r"[\w!#$%&'*+.^`|~-]++"
 _PARAMETER = re.compile(rf'\s*+;\s*+(?:({_TOKEN})=(?:"([^"\\\x00-\x1f]*+)"|({_TOKEN})))?', re.ASCII)
-_WITH_PARAMETERS = re.compile(rf"\s*+([\w.+/-]++)((?:{_PARAMETER.pattern})*+)\s*+", re.ASCII)
+_WITH_PARAMETERS = re.compile(rf"\s*+([\w.+/-]++)((?>{_PARAMETER.pattern})*+)\s*+", re.ASCII)
 
 
 def header(headers: Headers, name: bytes) -> str | None:

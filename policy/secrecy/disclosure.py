@@ -20,7 +20,7 @@ from redaction.narration import causes, message_of, sentence, summarize
 ENCRYPTED = "[ENCRYPTED]"
 _LONGEST_TOKEN = 4 * LONGEST_TEXT
 _SMALL, _FEW, _SHORT = 1000, 16, 256
-_PLAIN_NAMES = re.compile(r"(?:[A-Za-z_]{1,24}+[0-9]? ?\b)*+")
+_PLAIN_NAMES = re.compile(r"(?>[A-Za-z_]{1,24}+[0-9]? ?\b)*+")
 """Too short for a key, and with too few digits for an id."""
 _REQUESTS = (
     "aiohttp.web_request.BaseRequest",

@@ -18,10 +18,10 @@ _BRANCHES = frozenset({"program", "list", "pipeline", "command"})
 _WORDS = frozenset({"command_name", "word", "number", "string", "raw_string", "concatenation"})
 _JOINERS = frozenset({"&&", "||", ";", "|"})
 _LITERAL = re.compile(
-    r"""(?![~#=]) (?:
+    r"""(?![~#=]) (?>
         [-\w./:=,+@%^\#] | [^\x00-\x7f] | (?<![=:])~  # a tilde expands after = and :
         | \\[^\n\t] | '[^']*+'
-        | " (?: [^"\\$`!] | \\[^\n$`!] | !(?=[ "]) )*+ "  # a terminal's shell expands other !
+        | " (?> [^"\\$`!] | \\[^\n$`!] | !(?=[ "]) )*+ "  # a terminal's shell expands other !
     )++""",
     re.VERBOSE,
 )

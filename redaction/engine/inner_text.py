@@ -15,14 +15,14 @@ from redaction.work import spend
 _Scan = Callable[[str], list[Hit]]
 _ESCAPE = lazy(r"""(\\[\\"'nrt])""")
 _PLAIN = {r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\"": '"', r"\'": "'", r"\\": "\\"}
-_INSIDE = {quote: lazy(rf"(?:[^{quote}\\\n]++|\\.)*+") for quote in "\"'"}
+_INSIDE = {quote: lazy(rf"(?>[^{quote}\\\n]++|\\.)*+") for quote in "\"'"}
 _LINES_AHEAD = {
-    quote: lazy(rf"(?:(?:[^{quote}\\\n]++|\\[^n\n])*+(?:\\n)?){{{LINES_AHEAD + 2}}}")
+    quote: lazy(rf"(?:(?>[^{quote}\\\n]++|\\[^n\n])*+(?:\\n)?){{{LINES_AHEAD + 2}}}")
     for quote in "\"'"
 }
 # These read backwards, from an escape to the quote that opens its string.
-_LINES_BACK = lazy(rf"(?:(?:[^\\\n]++|(?<!n)\\|\\\\)*+\\){{{LINES_BACK + 2}}}")
-_TO_QUOTE = {quote: lazy(rf"(?:[^{quote}\n]++|{quote}(?=\\))*+") for quote in "\"'"}
+_LINES_BACK = lazy(rf"(?:(?>[^\\\n]++|(?<!n)\\|\\\\)*+\\){{{LINES_BACK + 2}}}")
+_TO_QUOTE = {quote: lazy(rf"(?>[^{quote}\n]++|{quote}(?=\\))*+") for quote in "\"'"}
 _OPENS = lazy(r"""["'][bu]?(?:[\s:=,\[(]|\Z)""")
 # The rules need no help with one plain value directly after its name, or with a last value.
 _SIMPLE = lazy(

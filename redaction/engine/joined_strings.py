@@ -13,8 +13,8 @@ _QUOTE_STARTS = ('"', "'", "\\")
 _LINE_END = r"(?:\r?\n|(?:\\+r)?\\+n)"
 _SIGN = r" ?(?:\+|\.|\\+(?![nr]))? ?"
 _PART = lazy(
-    rf"""\\*["'](?: ?\+ ?|{_SIGN}{_LINE_END}(?:[ \t]|\\+t)++(?:[+.] ?)?)[bru]?"""
-    r"""(?P<quote>\\*["'])(?P<part>(?:(?!(?P=quote))(?:[^\\\n]|\\.))++)(?=(?P=quote)"""
+    rf"""\\*["'](?: ?\+ ?|{_SIGN}{_LINE_END}(?>[ \t]|\\+t)++(?:[+.] ?)?)[bru]?"""
+    r"""(?P<quote>\\*["'])(?P<part>(?>(?!(?P=quote))(?:[^\\\n]|\\.))++)(?=(?P=quote)"""
     # A string with more than this after it is a key or a cell, as in `"user": "jo"`.
     rf"""(?: ?\+|[)\]}},;]*+(?:{_SIGN}(?:{_LINE_END}|\Z)| +(?:#|//)|\.\w+\(|"(?:[,}}\]]|\Z))))"""
 )

@@ -20,7 +20,7 @@ _OPENS = lazy(rf"(?P<value>{_HEADINGS}|\[\[){_FIRST_CELL}")
 _SIGNS = "[[", '":[', '": [', "': ["
 _TOKEN = lazy(
     r"""\s*+(?:(?P<opens>[\[({])|(?P<closes>[\])}])|(?P<comma>,)|[A-Za-z][\w.]*+(?=\()|:"""
-    r"""|"(?P<double>(?:[^"\\\n]++|\\.)*+)"|'(?P<single>(?:[^'\\\n]++|\\.)*+)'"""
+    r"""|"(?P<double>(?>[^"\\\n]++|\\.)*+)"|'(?P<single>(?>[^'\\\n]++|\\.)*+)'"""
     r"|(?P<bare>[\w.+-]++))"
 )
 _ROWS_OPEN = lazy(

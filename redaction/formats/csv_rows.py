@@ -10,7 +10,7 @@ from typing import NamedTuple
 LONGEST_ROW = 1 << 24
 _SEPARATORS = "\t;,|"  # The first wins a tie.
 _TITLE_ROWS = 20
-_CELL = r'(?:(\ufeff? *")((?:[^"]++|"")*+)("|\Z))?([^{0}\r\n]*+)([{0}]|\r\n?|\n|\Z)'
+_CELL = r'(?:(\ufeff? *")((?>[^"]++|"")*+)("|\Z))?([^{0}\r\n]*+)([{0}]|\r\n?|\n|\Z)'
 _NOT_A_HEADING = r"^[-+$€£]?[0-9][^A-Za-z]*$|@|://|[0-9]{5}|.{80}"
 
 

@@ -9,7 +9,7 @@ from redaction.lazy_patterns import lazy
 _HEX = "[0-9a-fA-F]"
 _PAIR = rf"\\u[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}"
 _ESCAPE = rf"""\\["\\/bfnrt]|\\u{_HEX}{{4}}"""
-INSIDE = rf"""(?:[^"\\\n]++|{_ESCAPE})*+"""
+INSIDE = rf"""(?>[^"\\\n]++|{_ESCAPE})*+"""
 _ESCAPES = lazy(f"({_PAIR}|{_ESCAPE})")
 
 

@@ -25,8 +25,8 @@ _DEEPEST = 16
 _QUOTE = Rule("quote", "", "low", "", token='"')
 
 _SPACE = r"[ \t\r]*+"
-_GAP = rf"{_SPACE}(?:\\[nrt]{_SPACE})*+"  # A repr escapes the line ends between tokens.
-_NUMBER = r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?+(?:[eE][-+]?[0-9]++)?+"
+_GAP = rf"{_SPACE}(?>\\[nrt]{_SPACE})*+"  # A repr escapes the line ends between tokens.
+_NUMBER = r"-?(?:0|[1-9][0-9]*+)(?>\.[0-9]++)?+(?>[eE][-+]?[0-9]++)?+"
 _WORD = r"true|false|null|NaN|-?Infinity"
 _TOKEN = lazy(
     rf"""{_GAP}(?:(?P<string>")|(?P<mark>[][{{}},:\n])"""
@@ -38,9 +38,9 @@ _RICH = lazy(r"[\\{[]")
 _AFTER_STRING = lazy(rf'"(?:{_GAP}(?:(:)|[]}},\n]|\Z)|(?<=[]}}]") [\w.]++=)')
 _CUT_ESCAPE = lazy(r"(?:\\(?:u[0-9a-fA-F]{0,3})?)?\Z")
 _SCALAR = rf'"{INSIDE}"|{_NUMBER}|{_WORD}'
-_MEMBERS = lazy(rf"(?:{_SPACE}(?:[][{{}},:]|(?:{_SCALAR}){_SPACE}(?:[]}},:]|$)))*+")
+_MEMBERS = lazy(rf"(?>{_SPACE}(?:[][{{}},:]|(?:{_SCALAR}){_SPACE}(?:[]}},:]|$)))*+")
 _ITEMS = lazy(
-    rf'(?:{_SPACE}(?:[][{{}},]|(?:"{INSIDE}"{_SPACE}:{_SPACE})?'
+    rf'(?>{_SPACE}(?:[][{{}},]|(?:"{INSIDE}"{_SPACE}:{_SPACE})?'
     rf"(?:[\[{{]|(?:{_SCALAR}){_SPACE}[]}},])))*+"
 )
 # No syntax, and something that no number and no word of JSON has.

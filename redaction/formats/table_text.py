@@ -25,9 +25,9 @@ _BARS = "|│┃"
 _COPY = ") FROM stdin;"
 _RULED = lazy(CROSSING)
 _LINE = lazy(rf"([^\n]{{0,{2 * REACH}}}+)(?:\n|\Z)")
-_LINE_IN_STRING = lazy(r'((?:[^"\\\n]++|\\[^n\n])*+)(?:\\n|(?="))')
+_LINE_IN_STRING = lazy(r'((?>[^"\\\n]++|\\[^n\n])*+)(?:\\n|(?="))')
 # Read backwards, to the line end or the quote that a line in a JSON string follows.
-_BACK_IN_STRING = lazy(r'(?:[^"n\n]++|n(?!\\)|"\\)*+(?=(n\\)|")')
+_BACK_IN_STRING = lazy(r'(?>[^"n\n]++|n(?!\\)|"\\)*+(?=(n\\)|")')
 _ESCAPE, _COLOUR = lazy(r"\\."), lazy(rf"\x1b{COLOUR}")
 _SEPARATED = lazy(r"(?!\d++[-/:.]\d|\{)[^,;\t|\n]*+[^\n]")  # Most lines of a log fail at once.
 _CELL_ENDS = lazy(r'[^=:(\s]\r?"(?:[,;\t|]|\r*\Z)')
@@ -38,11 +38,11 @@ _HAS_MARGIN = lazy(_MARGIN)
 _WORD = r"[\w.#/'&%?€£-]"
 _HEADING = (
     rf"\r*+(?:Unnamed: \d++|(?:#(?! )|(?:19|20)\d\d(?![\w.:/-])|\d?[^\W\d]){_WORD}*+"
-    rf"(?: {_WORD}++){{0,5}}+(?: \((?:{_WORD}|[ $])++\))?)?\r*+"
+    rf"(?> {_WORD}++){{0,5}}+(?: \((?>{_WORD}|[ $])++\))?)?\r*+"
 )
 _HEADINGS = lazy(
     rf'\ufeff?(?!(?i:select|import|from|var|let|return) |\t)\r*+("|){_HEADING}\1\r*+'
-    rf'([,;\t|])(?:\r*+("|){_HEADING}\3\r*+(?:\2|(?=\n)|\Z))++(?![^\n])'
+    rf'([,;\t|])(?>\r*+("|){_HEADING}\3\r*+(?:\2|(?=\n)|\Z))++(?![^\n])'
 )
 
 Cell = tuple[int, str]
@@ -112,9 +112,9 @@ class Table(NamedTuple):
 
 @functools.cache
 def _cell(separator: str, quoted: bool) -> re.Pattern[str]:
-    in_quotes = r'\r*+"((?:[^"]++|"\r?")*+)(")?' if quoted else "(?!)()()"
+    in_quotes = r'\r*+"((?>[^"]++|"\r?")*+)(")?' if quoted else "(?!)()()"
     escaped = r"|(?<=\\)." if separator == _BARS else ""  # Markdown writes a bar as `\|`.
-    return re.compile(rf"(?:{in_quotes})?((?:[^{separator}]++{escaped})*+)([{separator}])?")
+    return re.compile(rf"(?:{in_quotes})?((?>[^{separator}]++{escaped})*+)([{separator}])?")
 
 
 def _is_title(cells: list[Cell]) -> bool:

@@ -6,7 +6,7 @@ Every repeat is bounded, so that a search takes time linear in the length of the
 from redaction.words import alternatives
 
 _CAPITALS = "".join(filter(str.isupper, map(chr, (*range(0x530), *range(0x1E00, 0x1F00)))))
-_LETTERS = r"(?:[^\W\d_]|[\u0300-\u036f]|['’-](?=[^\W\d_]))"
+_LETTERS = r"(?>[^\W\d_]|[\u0300-\u036f]|['’-](?=[^\W\d_]))"
 _START = r"(?<![\w'’/-])"
 WORD = rf"(?:[dl]['’])?[{_CAPITALS}]{_LETTERS}{{0,30}}+"
 _ANY_WORD = rf"[^\W\d_]{_LETTERS}{{0,30}}+"

@@ -12,7 +12,7 @@ from redaction.rules.personal.fields import COLUMNS
 from redaction.work import spend
 
 _MARK = r"\?\d*|%s|[$:]\d+|@[pP]\d+"
-_STRING = r"""[bNE]?'(?P<single>(?:[^'\\\n]|\\.|'')*+)'|"(?P<double>(?:[^"\\\n]|\\.)*+)\""""
+_STRING = r"""[bNE]?'(?P<single>(?>[^'\\\n]|\\.|'')*+)'|"(?P<double>(?>[^"\\\n]|\\.)*+)\""""
 _VERB = lazy(r"(?i)\b(?:insert (?:\w+ ){0,2}into|replace into|update|select|delete from)\b")
 _STATEMENT = r"\b(?<!do )(?<!key )(?<!for )(?<!\()(?:insert|update|select|delete|replace into) "
 _DEEPEST = 8

@@ -13,7 +13,7 @@ from redaction.values import looks_chosen, looks_random
 
 _ITEM_START = r"[ \t]*(?:- [\"']?|[\"'])"
 _ITEM = r"[^\s\"',]++(?=[\"']?,?\r?$)"
-_REST_OF_STRING = lazy(r'(?:[^"\\\n]++|\\.)*+(?="[ \t]*(?:[]},\r\n]|\Z))')
+_REST_OF_STRING = lazy(r'(?>[^"\\\n]++|\\.)*+(?="[ \t]*(?:[]},\r\n]|\Z))')
 _CHOSEN = lazy(r"(?=.*[0-9])[A-Za-z0-9!@#%&*]{6,64}")
 _CONTINUED = lazy(r"(?:\S*\\\r?\n[ \t]*)+[^\s\\]*")
 _NEXT_ARGUMENT = lazy(r"""(?m)["']?+(?![-$])([^\s"',]++)["']?(?:,| \\)?\r?$""")

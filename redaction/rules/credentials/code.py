@@ -65,7 +65,7 @@ _TYPES = word_set(
 _NAME = r"[#$@]?[A-Za-z_][\w$]*+"
 _CHAIN = lazy(
     rf"(?P<opening>(?:<-|\[\]|\$?\{{|[-!*&(\[{{]){{0,4}})"
-    rf"{_NAME}(?:(?:\??\.|::|->){_NAME})*+"
+    rf"{_NAME}(?>(?:\??\.|::|->){_NAME})*+"
 )
 _NAME_ENDS = lazy(OPERAND_ENDS)
 _NUMBER = lazy(r"[0-9]+|0x[0-9A-Fa-f]+")

@@ -10,7 +10,7 @@ from redaction.values import as_text, is_placeholder
 from redaction.work import spend
 
 _ENTRY_ABOVE = lazy(r"(?:data:|(?:: |^)[\w+/=\[\]]++)\r?\n +[\w.-]+: \Z")
-_MEMBER = lazy(r""",?\s*+(\\*["'])[\w.-]++\1: ?(\\*["'])(?P<value>(?:(?!\2)(?:[^\\\n]|\\.))*+)\2""")
+_MEMBER = lazy(r""",?\s*+(\\*["'])[\w.-]++\1: ?(\\*["'])(?P<value>(?>(?!\2)(?:[^\\\n]|\\.))*+)\2""")
 _IN_MANIFEST = lazy(r"""(?:apiVersion|api_version)\\*["']: ?\\*["']v1\b|["']Secret\\*["']""")
 _BASE64 = r"(?:[A-Za-z0-9+/]{4})+[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/][A-Za-z0-9+/=]|==)"
 _ENCODED = lazy(_BASE64)

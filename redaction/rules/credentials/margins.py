@@ -61,7 +61,7 @@ _SPANNING = word_set(
 _LINES = lazy(r"[^\n]*\n|[^\n]+")
 # Under a vague name only a value that looks random goes, and none is shorter than this.
 _LONG_WORD_BELOW = lazy(
-    rf"[^\n]*+(?:\n(?:[^\S\n]*+\S{{1,9}}+(?!\S))*+[^\S\n]*+){{1,{LINES_AHEAD}}}+\S"
+    rf"[^\n]*+(?>\n(?>[^\S\n]*+\S{{1,9}}+(?!\S))*+[^\S\n]*+){{1,{LINES_AHEAD}}}+\S"
 )
 # Lines that only open more levels, or an `=` above a line that is no item of a list.
 _NO_VALUE_BELOW = lazy(

@@ -15,14 +15,14 @@ _JSON = lazy(
     r"""[{[][ \t]*(?:\\*"|[{[]|\\*[\r\n]|\\+[rn]|\Z|(?:-?[0-9][0-9.eE+-]*|true|false|null) *[],])"""
 )
 # Each of these is judged as a value of the name would be, so `Bearer` stays.
-_STRINGS = lazy(r"""\[(?:\\*["'][^"'\\\n]*+\\*["'](?:, ?)?)++\]""")
+_STRINGS = lazy(r"""\[(?>\\*["'][^"'\\\n]*+\\*["'](?:, ?)?)++\]""")
 _FORMAT_FIELD = lazy(r"\{[0-9]{1,2}\}")
 _RUNS_ON = lazy(r"[{[]-?[0-9][0-9.]*+[^]},\s]")  # A password may open with a bracket and a digit.
 _PART = lazy(
     r"""(?P<opens>[{[])|(?P<closes>[]}])"""
     r"""|(?P<key>[A-Za-z_]\w*+|'[^'\\\n]*+'|"[^"\\\n]*+") ?(?::|=>)"""
-    r"""|[bu]?'(?P<single>(?:[^'\\\n]|\\.)*+)'"""
-    r"""|[bu]?"(?P<double>(?:[^"\\\n]|\\.)*+)"|(?P<number>-?[0-9][0-9.]*+)"""
+    r"""|[bu]?'(?P<single>(?>[^'\\\n]|\\.)*+)'"""
+    r"""|[bu]?"(?P<double>(?>[^"\\\n]|\\.)*+)"|(?P<number>-?[0-9][0-9.]*+)"""
     r"""|[\s,]++|True|False|None|true|false|null|nil"""
 )
 

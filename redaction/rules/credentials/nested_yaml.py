@@ -13,7 +13,7 @@ _LINE = lazy(
     r"""\r?\n(?P<indent> *+)(?P<dash>- ++)?(?:["']?(?P<key>[\w.$/-]++)["']?:(?: ++|(?![^\r\n])))?"""
     r"""(?P<rest>[^\r\n]*)"""
 )
-_VALUE = lazy(r""""((?:[^"\\]|\\.)*+)"|'((?:[^']|'')*+)'|([^\s#*&!{\[]\S*+(?: ++[^\s#]\S*+)*+)""")
+_VALUE = lazy(r""""((?>[^"\\]|\\.)*+)"|'((?>[^']|'')*+)'|([^\s#*&!{\[]\S*+(?> ++[^\s#]\S*+)*+)""")
 _BLOCK = lazy(r"[|>][+-]?\d? *")
 # What a schema, a workflow or a Compose file says about a secret that it does not hold.
 _SETTINGS = word_set(

@@ -22,25 +22,25 @@ _END = (
 _BASE64 = r"[A-Za-z0-9+/]"
 _HEADER = (
     r"(?:Proc-Type|DEK-Info|Version|Comment|Subject|Charset|Encryption|(?:Public|Private)-Lines"
-    r"|Key-Derivation|Argon2-\w+): (?:(?!#01[25])[^\r\n\\\"]){0,256}+"
+    r"|Key-Derivation|Argon2-\w+): (?>(?!#01[25])[^\r\n\\\"]){0,256}+"
 )
 # Syslog writes a line end as `#012`.
-_BREAK = r"(?:[ \t]{0,64}+(?:\r?\n|\r|\\{1,8}[rn]|#01[25])){1,4}+[ \t]{0,64}+"
+_BREAK = r"(?>[ \t]{0,64}+(?:\r?\n|\r|\\{1,8}[rn]|#01[25])){1,4}+[ \t]{0,64}+"
 _LINE_ENDS = r"""(?=[ \t]{0,64}+(?:[\r\n"']|\\+[rn"]|#01[25]|---|\Z))"""
 _WORD = r"(?:[A-Z]?[a-z]{1,15}|\+[a-z]{2,15}|[0-9]{1,15})(?![A-Za-z0-9+/=])"
 _LONG = rf"{_BASE64}{{20,}}+=*+(?![:_]|[.-]\w)"
 _BODY = lazy(
-    rf"(?:{_BREAK}{_BASE64}++{_LINE_ENDS})?+"
-    rf"(?:{_BREAK}(?:{_HEADER}|(?!{_WORD})=?{_BASE64}++=*+{_LINE_ENDS}|{_LONG})"
+    rf"(?>{_BREAK}{_BASE64}++{_LINE_ENDS})?+"
+    rf"(?>{_BREAK}(?:{_HEADER}|(?!{_WORD})=?{_BASE64}++=*+{_LINE_ENDS}|{_LONG})"
     rf"|[ \t]{{0,8}}+(?:{_LONG}|{_BASE64}++==?(?![\w\"'])))*+"
 )
-_ONE_LINE = lazy(rf"""(?:(?!---|{_PUTTY})[^"'\n]){{0,{REACH}}}+(?:{_END})""")
+_ONE_LINE = lazy(rf"""(?>(?!---|{_PUTTY})[^"'\n]){{0,{REACH}}}+(?:{_END})""")
 _CLOSING = lazy(rf"(?:{_BREAK}| *)(?:{_END})")
 _OPENING = lazy(f"{_BEGIN}|{_PUTTY}")
 _SCATTERED = lazy(
     rf"(?P<end>{_END})|(?P<other>--- ?(?:BEGIN|END)|{_BEGIN}|(?<=PuTTY)-User-Key-File-\d:)"
     r"|\\+[rnt]"
-    rf"|(?P<run>(?:{_BASE64}|\\/)++=*+)"
+    rf"|(?P<run>(?>{_BASE64}|\\/)++=*+)"
 )
 _RUNS = lazy(rf"{_HEADER}|\\+[rn]|#01[25]|(?P<run>=?{_BASE64}++=*+)")
 _QUOTED = lazy(r"""\\*["'`]""")

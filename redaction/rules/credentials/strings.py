@@ -10,7 +10,7 @@ from redaction.rules.credentials.extents import STRING_PREFIX, is_enclosed, quot
 from redaction.values import is_placeholder
 
 _FIRST_LINE = lazy(r"(?:\r?\n[ \t]*)?([^\r\n]*)")
-_INSIDE = {quote: re.compile(rf"(?s)(?:[^\\{quote}]|\\.?){{0,{REACH}}}+") for quote in "\"'`"}
+_INSIDE = {quote: re.compile(rf"(?s)(?>[^\\{quote}]|\\.?){{0,{REACH}}}+") for quote in "\"'`"}
 # The next quote may as well open a string on an unrelated line, after a value that was cut off.
 _CLOSES = lazy(r"""(?<![=:(\[{,])(?<![=:,] )["'`](?![^\s,;)\]}])|(?<==)["'`](?![^\r\n,;])""")
 

@@ -40,7 +40,7 @@ _DATE = (
     r"|\d{1,2}(?:st|nd|rd|th|\.)? [A-Za-zéûä]{3,9}\.?,? \d{4}"
     r"|[A-Z][a-z]{2,8}\.? \d{1,2}(?:st|nd|rd|th)?,? \d{4}"
 )
-_WORD = r"(?![a-z])[^\W\d_](?:[^\W\d_]|['’-](?=\w))*+"
+_WORD = r"(?![a-z])[^\W\d_](?>[^\W\d_]|['’-](?=\w))*+"
 _SURNAME = rf"(?:(?:{PARTICLES}) ){{0,2}}{_WORD}"
 _ENDS = r"""(?=[ \t]*(?:[\r\n,;&|<"\\]|\.(?!\w)|$)| \w+[=:])"""
 # Without quotes, a value must have the look of its kind. In code it is a variable or a type.
@@ -53,7 +53,7 @@ _BARE = {
     "birth_date": lazy(rf"{_DATE}|-?\d{{9,13}}\b|datetime\.date\(\d{{4}}, \d\d?, \d\d?\)"),
     "address": lazy(
         r"""(?=[^\n=(]{0,60}\d)(?![a-z])\w[\w.'/#+-]*+"""
-        r"""(?:,? (?!\w+[=:])[\w.'/#-]++){0,12}+(?![(\[])"""
+        r"""(?>,? (?!\w+[=:])[\w.'/#-]++){0,12}+(?![(\[])"""
     ),
     "national_id": lazy(r"\d+(?:-\d+)*\b"),
     "bank_account": lazy(r"[A-Z]{0,4}\d+(?:[ -]\d+)*\b"),
