@@ -7,6 +7,7 @@ from typing import Any
 
 from redaction.data import Copier, blanked
 from redaction.finding import WITHHELD
+from redaction.neighbours import in_mapping
 from redaction.redactor import Redactor, default
 
 _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime"}
@@ -50,10 +51,14 @@ class Formatter(logging.Formatter):
         if not extras and not isinstance(record.args, Mapping):
             return record
         record = copy.copy(record)  # Other handlers see the same record.
-        vars(record).update({name: self._field(name, vars(record)[name]) for name in extras})
+        vars(record).update(self._fields({name: vars(record)[name] for name in extras}))
         if isinstance(record.args, Mapping):
-            record.args = {key: self._field(key, value) for key, value in record.args.items()}
+            record.args = self._fields(record.args)
         return record
+
+    def _fields(self, fields: Mapping[str, object]) -> dict[str, object]:
+        named = in_mapping(fields, self._for_key, self._redactor.redact)
+        return {key: self._field(key, value) for key, value in named.items()}
 
     def _field(self, key: object, value: object) -> object:
         if hidden := self._for_key(str(key), value):

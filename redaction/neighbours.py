@@ -11,7 +11,7 @@ from itertools import islice, product
 from operator import is_
 from typing import Any
 
-from redaction.field_names import NAME_PARTS, are_headings, is_telling
+from redaction.field_names import NAME_PARTS, are_headings, is_telling, is_telling_heading
 from redaction.identifiers import is_identifier
 from redaction.lazy_patterns import lazy
 from redaction.words import word_set
@@ -22,7 +22,7 @@ Redact = Callable[[str], str]
 
 _HOLDING = word_set(
     """value Value ParameterValue StringValue SecretValue default defaultValue default_value old new
-    old_value new_value oldValue newValue rejectedValue rejected_value"""
+    old_value new_value oldValue newValue rejectedValue rejected_value secureValue"""
 )
 _CHANGED = _HOLDING | word_set("before after previous from to")
 # The fields that may name a value, each with the fields that then hold it.
@@ -35,13 +35,14 @@ _NAMING = {
 _HEADINGS, _ROWS = word_set("columns headers fields"), word_set("rows data values")
 _STATEMENTS, _ARGUMENTS = word_set("command sql query"), word_set("args params parameters")
 # A field that says what an entry is, and the fields that are secret in an entry of that kind.
-_KINDS = {("kind", "Secret"): ("data", "stringData"), ("Type", "SecureString"): ("Value",)}
-_LOGINS = word_set("auth basic_auth proxy_auth")
+_IN_SECRET = word_set("data stringData string_data")
+_KINDS = {("kind", "Secret"): _IN_SECRET, ("Type", "SecureString"): word_set("Value")}
+_LOGINS = word_set("auth basic_auth http_auth proxy_auth")
 _LISTING = word_set("columns dirs enum env_vars fields files keys order required scopes tags")
 _ALONE = _LISTING | _LOGINS
 # For a quick look: all the fields that may name another, and all that may be named.
 _FIRST = _ALONE.union(_NAMING, _HEADINGS, _STATEMENTS, (field for field, _ in _KINDS))
-_SECOND = _ROWS.union(_ARGUMENTS, *_NAMING.values(), *_KINDS.values())
+_SECOND = _ROWS.union(["items"], _ARGUMENTS, *_NAMING.values(), *_KINDS.values())
 _SCHEMES = word_set(
     "api_key apikey basic bearer cookie digest jwt none oauth oauth2 oidc session token"
 )
@@ -77,15 +78,18 @@ def in_mapping(
         pair = fields[key]
         if type(pair) not in _LISTS or len(pair) != 2 or not _is_word(pair[0]):
             continue
-        if key in _LOGINS and _is_word(pair[1]) and pair[1].lower() not in _SCHEMES:
+        if key in _LOGINS and type(pair[1]) is str and pair[1].lower() not in _SCHEMES:
             safe[key] = type(pair)([pair[0], hide("password", pair[1]) or pair[1]])
         elif type(pair) is list and is_telling(pair[0]) and _is_name(pair[1]):
             safe[key] = _Names(pair)
     if not keys.isdisjoint(_SECOND):
         for headings, key in product(keys & _HEADINGS, keys & _ROWS):
-            safe[key] = _rows(fields[headings], safe.get(key, fields[key]), hide, slice(0, most))
+            rows = safe.get(key, fields[key])
+            safe[key] = _rows(fields[headings], rows, hide, redact, slice(0, most))
         for lead, key in product(keys & _STATEMENTS, keys & _ARGUMENTS):
-            safe[key] = _words(safe.get(key, fields[key]), redact, lead, fields[lead])
+            safe[key] = _arguments(safe.get(key, fields[key]), redact, {lead: fields[lead]}, most)
+        if _is_of_kind(fields, "kind", "SecretList") and type(fields.get("items")) is list:
+            safe["items"] = [_as_secret(item, hide) for item in fields["items"]]
         safe |= {key: token for key, name in _named(fields) if (token := hide(name, fields[key]))}
     return {**fields, **safe} if safe and any(safe[k] is not fields[k] for k in safe) else fields
 
@@ -98,8 +102,9 @@ def in_sequence(
         return items
     first = items[0]
     if isinstance(first, _LISTS):
-        is_table = isinstance(items[1], _LISTS) and are_headings(first, items[1])
-        rows: Collection[Any] = _rows(first, items, hide, slice(1, most)) if is_table else items
+        if not (isinstance(items[1], _LISTS) and are_headings(first, items[1])):
+            return items
+        rows: Collection[Any] = _rows(first, items, hide, redact, slice(1, most))
         return rows
     if len(items) == 2 and type(items) is not _Names:
         name = first.decode("latin-1") if isinstance(first, bytes) else first
@@ -114,17 +119,28 @@ def in_sequence(
     flags = ["", *(word if type(word) is str and word[:2] == "--" else "" for word in words)]
     safe = [
         (flag and not own and hide(flag, word)) or word
-        for word, flag, own in zip(_words(words, redact), flags, flags[1:], strict=False)
+        for word, flag, own in zip(_words(words, redact, {}), flags, flags[1:], strict=False)
     ]
     return items if all(map(is_, safe, words)) else [*safe, *islice(items, len(safe), None)]
 
 
-def _words(words: Any, redact: Redact, lead: str = "", statement: object = "") -> Any:
+def _arguments(words: Any, redact: Redact, lead: dict[str, Any], most: int | None) -> Any:
+    """The arguments of the statement in `lead`, or a row of them for each time that it is run."""
+    if type(words) not in _LISTS or not words or type(words[0]) not in _LISTS:
+        return _words(words, redact, lead)
+    rows = [_words(row, redact, lead) for row in words[:most]]
+    return words if all(map(is_, rows, words)) else type(words)([*rows, *words[len(rows) :]])
+
+
+def _words(words: Any, redact: Redact, lead: dict[str, Any]) -> Any:
     """The rules for text know which word of a command or a statement is a password."""
     if type(words) not in _LISTS:
         return words
-    texts = [redact(word) if _is_word(word) else None for word in words[:_MOST_WORDS]]
-    whole = {lead: statement if type(statement) is str else "", "args": texts}
+    texts = _texts(words, redact)
+    whole = {
+        key: _texts(x, redact) if type(x) in _LISTS else x if type(x) is str else ""
+        for key, x in lead.items()
+    } | {"args": texts}
     try:
         read = json.loads(redact(json.dumps(whole, ensure_ascii=False)))["args"]
         pairs = enumerate(zip(texts, read, strict=True))
@@ -134,11 +150,24 @@ def _words(words: Any, redact: Redact, lead: str = "", statement: object = "") -
     return type(words)(changed.get(n, x) for n, x in enumerate(words)) if changed else words
 
 
-def _rows(headings: Any, rows: Any, hide: Hide, body: slice) -> Any:
+def _texts(words: Any, redact: Redact) -> list[str | None]:
+    """A long word's start stands for it, and all of it goes if that start is a password's."""
+    starts = (x if _is_word(x) else x[:64] if type(x) is str else None for x in words[:_MOST_WORDS])
+    return [start and redact(start) for start in starts]
+
+
+def _as_secret(item: Any, hide: Hide) -> Any:
+    """An item of a Kubernetes SecretList, which does not repeat its kind."""
+    if type(item) is not dict:
+        return item
+    return item | {key: hide("secret", item[key]) or item[key] for key in item.keys() & _IN_SECRET}
+
+
+def _rows(headings: Any, rows: Any, hide: Hide, redact: Redact, body: slice) -> Any:
     if not (isinstance(headings, _LISTS) and type(rows) in _LISTS):
         return rows
     names = enumerate(map(_heading, headings))
-    columns = {n: name for n, name in names if type(name) is str and is_telling(name)}
+    columns = {n: name for n, name in names if is_telling_heading(name)}
     if not columns:
         return rows
 
@@ -146,7 +175,9 @@ def _rows(headings: Any, rows: Any, hide: Hide, body: slice) -> Any:
         # A row that could be such a table itself may also be one that holds this one.
         if not (isinstance(row, _LISTS) and row) or (body.start and isinstance(row[0], _LISTS)):
             return row
-        cells = ((n in columns and hide(columns[n], x)) or x for n, x in enumerate(row))
+        # The headings may be none, and a cell that goes may be the name of the next.
+        alone = enumerate(zip(row, in_sequence(row, hide, redact), strict=True))
+        cells = ((n in columns and hide(columns[n], x)) or kept for n, (x, kept) in alone)
         return list(cells) if isinstance(row, list) else tuple(cells)
 
     copied = list(rows)
@@ -164,8 +195,12 @@ def _named(fields: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
         if naming != "path" or not any(each.find("/") > 0 for each in names):  # as a file's has
             yield from product(fields.keys() & _NAMING[naming], names)
     for (field, kind), holding in _KINDS.items():
-        if type(fields.get(field)) is str and fields[field] == kind:
+        if _is_of_kind(fields, field, kind):
             yield from product(fields.keys() & holding, ["secret"])
+
+
+def _is_of_kind(fields: Mapping[Any, Any], field: str, kind: str) -> bool:
+    return type(fields.get(field)) is str and fields[field] == kind
 
 
 def _is_name(item: Any) -> bool:
@@ -176,8 +211,8 @@ def _is_word(item: object) -> bool:
     return type(item) is str and len(item) <= _LONGEST_WORD
 
 
-def _heading(column: Any) -> object:
+def _heading(column: Any) -> Any:
     """A column may be described by an object, or by a tuple of the DB-API."""
     if isinstance(column, Mapping):
-        return column.get("name")
+        return None if "value" in column else column.get("name")  # or it is a request's header
     return column[0] if isinstance(column, _LISTS) and len(column) > 2 else column

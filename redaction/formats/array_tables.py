@@ -6,18 +6,23 @@ A table may have any number of rows, so a stream keeps its start and drops the r
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from redaction.field_names import are_headings, kind_under, secrecy
+from redaction.field_names import are_headings, is_telling_heading, kind_under, secrecy
 from redaction.lazy_patterns import lazy
 from redaction.rule import REACH, Span
+from redaction.values import looks_chosen
 from redaction.work import spend
 
-_HEADINGS = r"""(?:columns|headers|fields)["']: ?\[|(?:rows|data|values)": \[\r?\n +\["""
-_FIRST_CELL = r"""(?:\r?\n *)?["'{]"""
-LOCATORS = rf"(?P<value>{_HEADINGS}){_FIRST_CELL}", r"""(?P<value>\[\[)["']"""
+_HEADINGS = r"""(?:columns|headers|fields)["']: ?\["""
+_FIRST_ROW = r"\[(?:\r?\n +)?[\[(]"
+_TO_CELL = r"(?:\r?\n *)?"
+LOCATORS = (
+    rf"""(?P<value>{_HEADINGS}){_TO_CELL}["'{{]""",
+    rf"""(?P<value>{_FIRST_ROW}){_TO_CELL}["']""",
+)
 """Expressions whose group `value` ends inside the bracket of the headings."""
 
-_OPENS = lazy(rf"(?P<value>{_HEADINGS}|\[\[){_FIRST_CELL}")
-_SIGNS = "[[", '":[', '": [', "': ["
+_OPENS = lazy(rf"""(?P<value>{_HEADINGS}|{_FIRST_ROW}){_TO_CELL}["'{{]""")
+_SIGNS = "[[", "[(", "[\n ", "[\r\n ", '":[', '": [', "': ["
 _TOKEN = lazy(
     r"""\s*+(?:(?P<opens>[\[({])|(?P<closes>[\])}])|(?P<comma>,)|[A-Za-z][\w.]*+(?=\()|:"""
     r"""|"(?P<double>(?>[^"\\\n]++|\\.)*+)"|'(?P<single>(?>[^'\\\n]++|\\.)*+)'"""
@@ -45,7 +50,9 @@ def secrets(text: str, _: int, position: int) -> Iterator[Span]:
     columns, body = _head(text, _row(text, position))
     for row in _rows(text, body) if body else ():
         for column in filter(row.cells.__contains__, columns):
-            if kind_under(columns[column], text[slice(*row.cells[column])]) == "secret":
+            heading, value = columns[column], text[slice(*row.cells[column])]
+            is_result = heading.lower() == "pass" and not looks_chosen(value)  # Of a test.
+            if kind_under(heading, value) == "secret" and not is_result:
                 yield row.cells[column]
 
 
@@ -72,10 +79,7 @@ def tail(text: str, start: int) -> str:
 def _head(text: str, headings: _Row) -> tuple[dict[int, str], int | None]:
     """The columns that are secret, and where the rows start if there are such columns and rows."""
     names = {column: text[slice(*span)] for column, span in headings.cells.items()}
-    # A table of tests has a column `pass`.
-    columns = {
-        n: name for n, name in names.items() if secrecy(name[-128:]) and name.lower() != "pass"
-    }
+    columns = {n: x for n, x in names.items() if is_telling_heading(x) and secrecy(x[-128:])}
     if not columns:
         return columns, None
     if listed := _ROWS_OPEN.match(text, headings.end):

@@ -41,6 +41,13 @@ def test_the_formatter_covers_arguments_extras_and_tracebacks(logged):
     assert lines[-2:] == ["ConnectionError: postgres://jo:[SECRET]@db/app", "with [SECRET] None 4"]
 
 
+def test_named_arguments_are_read_with_their_keys_and_neighbours(logged):
+    logger, output = logged(Formatter())
+    named = {"columns": ["password", "email"], "key": "api_token", "value": WORD}
+    logger.error("set %(value)s in %(columns)s", named)
+    assert output.getvalue() == "set [SECRET] in ['password', 'email']\n"
+
+
 def test_a_wrapped_formatter_still_writes_json(logged):
     class Json(logging.Formatter):
         def format(self, record):

@@ -58,7 +58,7 @@ _PAIR = lazy(r"[\w.-]{1,40}=[^=\s]")
 _BOLD_ENDS = r"</(?:b|strong)>"
 _CLOSE = rf"""(?:\\*["'`]|\*\*|{_BOLD_ENDS})?\]?"""
 _TYPE = r"(?:: ?&?(?:str|[sS]tring|bytes|SecretStr)|[ ]string)"
-_MARKUP = rf"\*\* |{_BOLD_ENDS}(?: ?<code>)?"
+_MARKUP = rf"\*\* |{_BOLD_ENDS}(?: ?<(?:code|span|i|em|kbd|tt)>)?"
 _SIGN = rf"{_CLOSE}[ \t]*(?:{_TYPE} ?=|===?|=>|[:?]=|\|\|=|->[ ]|[:=](?:{_MARKUP})?)"
 _QUOTE = r"""\\*["']?"""
 _VALUE_FIELD = (

@@ -21,23 +21,26 @@ _WORDING = lazy(r"[^\W\d]+:\s|[a-z]{1,3} [^\W\d]")
 _FLAG_LIST = lazy(r"\s+(?:-\w, )?")
 _DESCRIPTION = lazy(r"[A-Za-z][a-z]* [a-z]")
 _ECHO = lazy(r"(?a)\becho (?:-n )?")
-_NEXT_ITEM = r"""\\*["'](?:, ?|: ?\[)"""  # The words of a command may be the items of a list.
-_GAP = rf"""(?: +|{_NEXT_ITEM}\\*["'])"""
-_ARGUMENTS = rf"(?:{_GAP}[^\s|;&]+)*?{_GAP}"
+_ARGUMENTS = r"(?: +[^\s|;&]+)*? +"
 _NAMED = rf"[\w./:-]*?(?P<value>{NAME} +)"
 _SETTERS = r"(?:#define|\b(?:ENV|setenv|setx|configure set|config set))"
 # The flag that gives a password to each program, with its space if it needs one.
 _FLAGS = {
-    "-p": r"mysql\w*|mariadb[\w-]*|7za?",
-    "-p ?": r"sshpass|twine upload|mongo(?:sh|dump|restore)?|(?i:psexec(?:\.exe)?)"
-    r"|(?:docker|podman|az|oc|helm|cf)(?: registry)? login",
-    "-P ": r"sqlcmd|bcp|ipmitool|mosquitto_[ps]ub|zip|unzip",
-    "-a ": r"redis-cli",
-    "-w ": r"ldap[a-z]+",
-    "(?:-b|--body)(?: |=)": r"gh secret set",
-    "/(?:rp|RP) ": r"schtasks",
-    r"/user:\S+ ": r"net use",
+    "-p": [r"mysql\w*|mariadb[\w-]*|7za?"],
+    "-p ?": [
+        r"sshpass|mongo(?:sh|dump|restore)?|(?i:psexec(?:\.exe)?)",
+        "twine upload",
+        "(?:docker|podman|az|oc|helm|cf) (?:registry )?login",
+    ],
+    "-P ": ["sqlcmd|bcp|ipmitool|mosquitto_[ps]ub|zip|unzip"],
+    "-a ": ["redis-cli"],
+    "-w ": ["ldap[a-z]+"],
+    "(?:-b|--body)[ =]": ["gh secret set"],
+    "/(?:rp|RP) ": ["schtasks"],
+    r"/user:\S+ ": ["net use"],
 }
+PROGRAMS = "|".join(["curl", *(each.split()[0] for some in _FLAGS.values() for each in some)])
+"""An expression for the first word of such a command."""
 # What comes just before a password. The value starts where the expression ends.
 _LEADS = {
     "openssl-password": r" -pass(?:in|out|word)? pass:",
@@ -139,17 +142,29 @@ def _after_name(text: str, name: Name, position: int) -> Iterator[Span]:
         yield start, end
 
 
-def _command(program: str, flag: str) -> str:
+def _command(programs: list[str], flag: str) -> str:
     """An expression for a command, up to the value of its flag."""
-    program, flag = program.replace(" ", _GAP), flag.replace(" ", f"(?: |{_NEXT_ITEM})")
-    return rf"\b(?:{program}){_ARGUMENTS}(?:{flag})"
+    return rf"\b(?:{'|'.join(programs)}){_ARGUMENTS}(?:{flag})"
 
 
-RULES = (
+COMMAND_LINES = (
     *(
         Rule("command-password", "secret", "high", _command(who, flag), _password)
         for flag, who in _FLAGS.items()
     ),
+    Rule(
+        "curl-password",
+        "secret",
+        "high",
+        _command(["curl"], "-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =]")
+        + r"|\\\r?\n(?:[^\n]*[\d+:|>\]→Z-])?[ \t]+(?:-u|--user) "
+        r"|\\\\\\n(?: *\d+(?:\\t|[:→-]))? +(?:-u|--user) ",
+        _user_and_password,
+    ),
+)
+"""The rules that match from a program's name to the value of its flag."""
+RULES = (
+    *COMMAND_LINES,
     *(Rule(name, "secret", "high", lead, _password) for name, lead in _LEADS.items()),
     *(Rule(name, "secret", "high", lead, _quoted_password) for name, lead in _QUOTED_LEADS.items()),
     Rule(
@@ -159,15 +174,6 @@ RULES = (
         r"(?i:\b(?:create|alter) (?:user|role) \S+ (?:[a-z]+ ){0,6}password )"
         r"(?P<value>[A-Za-z][^\s;('\"]*)(?:;| [A-Z]{5})",
         _role_password,
-    ),
-    Rule(
-        "curl-password",
-        "secret",
-        "high",
-        _command("curl", "-[a-zA-Z]*[uU] ?|--(?:proxy-)?user(?: |=)")
-        + r"|\\\r?\n(?:[^\n]*[\d+:|>\]→Z-])?[ \t]+(?:-u|--user) "
-        r"|\\\\\\n(?: *\d+(?:\\t|[:→-]))? +(?:-u|--user) ",
-        _user_and_password,
     ),
     Rule(
         "piped-password",

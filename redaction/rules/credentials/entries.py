@@ -19,7 +19,7 @@ _NAMING = r"(?i:name|key|field|header|variable)"
 _CHANGING = r"(?i:field|attribute|property|column|setting)"
 _CHANGED = lazy(rf"""(?:{_CHANGING})["']?[ \t]*[:=][ \t]*["']?[\w./:-]*\Z""")
 _IS_SIDE = lazy(r"(?i)old|new|before|after|previous|from|to")
-_HOLDING = r"(?i:(?:parameter|string|secret|default|rejected|old|new)?_?value|default|input)"
+_HOLDING = r"(?i:(?:parameter|string|secret|secure|default|rejected|old|new)?_?value|default|input)"
 _NAMED_BY = lazy(
     rf"""(?:{_NAMING}|{_CHANGING})["']?[ \t]*[:=>][ \t]*["']?[\w./:-]*\Z"""
     r"""|\b(?:variable|output) "\Z"""

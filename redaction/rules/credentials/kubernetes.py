@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from redaction.lazy_patterns import lazy
-from redaction.rule import LINES_BACK, LONGEST_AHEAD, REACH, Rule, Span
+from redaction.rule import LINES_AHEAD, LINES_BACK, LONGEST_AHEAD, REACH, Rule, Span
 from redaction.rules.context import before, line_end
 from redaction.rules.credentials.nested_yaml import values_below
 from redaction.values import as_text, is_placeholder
@@ -11,9 +11,12 @@ from redaction.work import spend
 
 _ENTRY_ABOVE = lazy(r"(?:data:|(?:: |^)[\w+/=\[\]]++)\r?\n +[\w.-]+: \Z")
 _MEMBER = lazy(r""",?\s*+(\\*["'])[\w.-]++\1: ?(\\*["'])(?P<value>(?>(?!\2)(?:[^\\\n]|\\.))*+)\2""")
-_IN_MANIFEST = lazy(r"""(?:apiVersion|api_version)\\*["']: ?\\*["']v1\b|["']Secret\\*["']""")
+_IN_MANIFEST = lazy(
+    r"""(?:apiVersion|api_version)\\*["']: ?(?:\\*["']v1\b|None)"""
+    r"""|["'](?:Secret|creationTimestamp|resourceVersion)\\*["']"""
+)
 _BASE64 = r"(?:[A-Za-z0-9+/]{4})+[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/][A-Za-z0-9+/=]|==)"
-_ENCODED = lazy(_BASE64)
+_ENCODED, _ANY_ENCODED = lazy(_BASE64), lazy(rf"{_BASE64}|[A-Za-z0-9+/=]{{4}}|")
 
 
 def _in_manifest(text: str, start: int, end: int) -> Iterator[Span]:
@@ -29,18 +32,25 @@ def _as_written(text: str, start: int, _: int) -> Iterator[Span]:
 
 
 def _in_object(text: str, start: int, position: int) -> Iterator[Span]:
-    """Any object may be called `data`. A ConfigMap's has no base64, so the first value tells."""
+    """Any object may be called `data`. A ConfigMap's has no base64, so the first values tell."""
     is_secret, limit = text.startswith("stringData", start), position + LONGEST_AHEAD // 2
-    first = _MEMBER.match(text, position)
-    if not is_secret and first and _ENCODED.fullmatch(first["value"]) and as_text(first["value"]):
-        lines = text[max(start - REACH, 0) : line_end(text, start, REACH)].split("\n")
-        spend(sum(map(len, lines)) / 256)
-        is_secret = any(map(_IN_MANIFEST.search, lines[-LINES_BACK - 1 :]))
-    while is_secret and position < limit and (member := _MEMBER.match(text, position)):
+    undecided = LINES_AHEAD
+    while undecided and position < limit and (member := _MEMBER.match(text, position)):
         spend(2)
-        position = member.end()
-        if not is_placeholder(member["value"]):
+        position, value = member.end(), member["value"]
+        if not is_secret and _ENCODED.fullmatch(value) and as_text(value):
+            if not (is_secret := _is_in_manifest(text, start)):
+                return
+        elif not is_secret:  # It may be empty, short or binary.
+            undecided = undecided - 1 if _ANY_ENCODED.fullmatch(value) else 0
+        if is_secret and not is_placeholder(value):
             yield member.span("value")
+
+
+def _is_in_manifest(text: str, start: int) -> bool:
+    lines = text[max(start - REACH, 0) : line_end(text, start, REACH)].split("\n")
+    spend(sum(map(len, lines)) / 256)
+    return any(map(_IN_MANIFEST.search, lines[-LINES_BACK - 1 :]))
 
 
 RULES = (

@@ -38,6 +38,14 @@ GOES = [
     ["Host", "example.org", "X-Api-Key", X],
     [*"abc" * 100, "--password", X],
     [["Authorization", X], ["Accept", "*/*"]],
+    [["mysql", "--password", X], ["mysqldump", "--password", X]],
+    [["app", "login", "--password", X], ["git", "push", "origin", "main"]],
+    {"headers": [{"name": "Authorization", "value": X}], "data": [["user", "jo"], ["password", X]]},
+    ["sshpass", "-v", "-p", X, "ssh", "-p", "2222", "host"],
+    {"command": ["redis-cli", "-h", "cache"], "args": ["-a", X]},
+    {"sql": "INSERT INTO u (name,password) VALUES (?,?)", "params": [["jo", X], ["al", X]]},
+    {"http_auth": ["jo", X]},
+    {"name": "DB_PASSWORD", "secureValue": X},
 ]
 STAYS = [
     {"type": "missing", "loc": ["body", "password"], "input": {"user": "jo"}},
@@ -51,6 +59,8 @@ STAYS = [
     {"auth": ["session", "jwt"]},
     {"path": "config/credentials", "old": "region=us", "new": "region=eu"},
     [["users", "password", "text"], ["users", "email", "text"]],
+    [["jo", "password", 1700000000], ["al", "sso", 1700000001]],
+    ["curl", "-d", "a few words " * 200],
 ]
 
 
@@ -58,7 +68,7 @@ STAYS = [
 def note(data): ...
 
 
-@pytest.mark.parametrize("data", GOES + STAYS, ids=str)
+@pytest.mark.parametrize("data", GOES + STAYS, ids=lambda data: str(data)[:80])
 def test_only_the_named_value_goes(data, enforcer, as_alice):
     original, expected = copy.deepcopy(data), json.loads(json.dumps(data).replace(X, "[SECRET]"))
     assert Redactor().redact_data(data) == expected
@@ -78,8 +88,13 @@ Row = namedtuple("Row", "id password")
         deque(["app", "--password", X]),
         {"columns": ("id", "pin"), "rows": [Row(1, X)]},
         {"kind": "Secret", "data": {"db": X}},
+        {"kind": "Secret", "string_data": {"db": X}},
+        {"kind": "SecretList", "items": [{"metadata": {"name": "db"}, "data": {"url": X}}]},
+        [("DB_PASSWORD", X, "env"), ("SMTP_PASSWORD", X, "file")],
+        {"auth": ("AWS", X * 200)},
+        ["docker", "login", "-u", "AWS", "-p", X * 200],
     ],
-    ids=str,
+    ids=lambda data: str(data)[:80],
 )
 def test_other_shapes_lose_the_value_too(data, enforcer, as_alice):
     note(data)

@@ -47,6 +47,12 @@ GOES = {
         "id,password,,Date (DD/MM/YYYY)\n1,«hunter2»,,\n",
         '{"columns": ["id", "password"], "rows": [[1, "«hunter2»"], [2, null], [[3], "«x y»"]]}',
         "{'fields': [{'name': 'id'}, {'name': 'cvv'}], 'n': 1, 'rows': [(1, '«737»')]}",
+        "[('id', 'user', 'password'), (1, 'jo', '«hunter2»')]",
+        '[\n  [\n    "id",\n    "user",\n    "password"\n  ],\n'
+        '  [\n    1,\n    "jo",\n    "«hunter2»"\n  ]\n]',
+        '[["host", "user", "pass"], ["db", "jo", "«hunter2»"]]',
+        '{"headers": ["Accept: */*", "X-Api-Key: «{a20}»"], "data": [["user", "jo"]]}',
+        '[["app", "login", "--password", "«hunter2»"], ["git", "push", "origin", "main"]]',
         '{"a":[["id","login","password"],[1,"jo","«hunter2»"]],"b":[[1,2,"stays"]]}',
     ],
     "bank_account": ["id,Account Number\n1,«40817263»\n"],

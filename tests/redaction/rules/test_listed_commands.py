@@ -1,0 +1,62 @@
+"""Passwords in commands whose words are the items of a list."""
+
+import json
+
+import pytest
+
+from tests.redaction.marked import REDACTOR, check, unmarked
+
+COMMANDS = [
+    ["curl", "-s", "-d", '{"a": ["b c"]}', "-u", "jo:«hunter2»", "host"],
+    ["/usr/bin/docker", "login", "-u", "jo", "-p", "«two words»"],
+    ["redis-cli", "-a", "«hunter2»", "ping"],
+    ["CMD", "mysqladmin", "ping", "-p«hunter2»"],
+    ["sshpass", "-v", "-p", "«hunter2»", "ssh", "-p", "2222", "host"],
+    ["gh", "secret", "set", "DB", "--body=«hunter2»"],
+    ["mysql", "-p", "shop"],
+    ["redis-cli", "-a", "--verbose"],
+    ["docker", "run", "-p", "8080:80"],
+    ["mysql", "-p${DB_PASSWORD}"],
+]
+
+
+def as_json(value, **options):
+    return json.dumps(value, ensure_ascii=False, **options)
+
+
+FORMS = {
+    "json": as_json,
+    "compact": lambda words: as_json(words, separators=(",", ":")),
+    "indented": lambda words: as_json({"Cmd": words}, indent=2),
+    "tuple": lambda words: repr(tuple(words)),
+    "twice": lambda words: as_json([words, ["ls", "-a", "build", "-p", "-u", "1:2"], words]),
+    "args": lambda words: as_json({"command": words[0], "cwd": "/", "args": words[1:]}),
+    "two lists": lambda words: as_json({"command": words[:1], "args": words[1:]}, indent=2),
+    "yaml": lambda words: "command:\n" + "".join(f"  - {word}\n" for word in words),
+    "yaml, CRLF": lambda words: "".join(f"- {as_json(word)} # a word\r\n" for word in words),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("in_string", [False, True])
+def test_only_the_password_goes(form, in_string):
+    for words in COMMANDS:
+        case = as_json({"output": FORMS[form](words)}) if in_string else FORMS[form](words)
+        check(case, "secret")
+        assert "".join(REDACTOR.stream(unmarked(case))) == REDACTOR(unmarked(case))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        'run(["mysql", "-h", config["host"], str(port), "-p«hunter2»"])',
+        'run(["mysql", "-p" + password, "shop"])',
+        'run(["mysql", "-p%s" % password, f"-p{get(config)}"])',
+        'run(["redis-cli", "-a", password, "ping"])',
+        'run(["redis-cli", "-a", f"{config.password!s:>8}"])',
+        '["docker", "login", "-p", "«{a40}{a1500}»"]',
+        "running ['redis-cli', '-a', '«hunt»",
+    ],
+)
+def test_code_stays_and_a_literal_among_it_goes(case):
+    check(case, "secret")
