@@ -1,6 +1,6 @@
 """The built-in rules. Where two find the same value, the earlier one names it."""
 
-from redaction.rules import sql_values, tables
+from redaction.rules import listed_commands, sql_values, tables
 from redaction.rules.credentials import (
     assignments,
     blocks,
@@ -9,7 +9,6 @@ from redaction.rules.credentials import (
     entries,
     kubernetes,
     languages,
-    listed_commands,
     margins,
     markup,
     mentions,
