@@ -7,7 +7,6 @@ from tests.support.provider import provider  # noqa: F401
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks every framework that the tests import
-    gc.set_threshold(20_000)  # as the sidecar's workers do, it collects less often
 
 
 def pytest_sessionfinish():

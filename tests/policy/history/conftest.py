@@ -3,7 +3,17 @@ from contextlib import ExitStack
 import pytest
 
 from policy import Enforcer
+from policy.declarations.history_needs import IMPORTED
 from tests.support.fixtures import write_policy
+
+
+@pytest.fixture(autouse=True)
+def rules_in_code_end_with_their_test():
+    """They hold for the whole process until they are collected, which may be much later."""
+    earlier = set(IMPORTED)
+    yield
+    for key in IMPORTED.keys() - earlier:
+        IMPORTED.pop(key, None)
 
 
 @pytest.fixture

@@ -1,4 +1,3 @@
-import gc
 import sqlite3
 import subprocess
 import sys
@@ -237,19 +236,15 @@ def test_a_generator_vouches_for_each_item_as_it_is_yielded(mailing):
 
 
 def test_rules_in_code_hear_of_calls_that_declare_none(under):
-    def scenario():
-        directory = security(vouches=["."])(lambda: [BOB, EVE])
-        reading = security(labels=["read"])(lambda: None)
-        rules = {"labels": ["read"], "unless_known": ["to"]}
-        sending = security(after=rules, requires={"action": "verify"})(lambda to: None)
+    directory = security(vouches=["."])(lambda: [BOB, EVE])
+    reading = security(labels=["read"])(lambda: None)
+    rules = {"labels": ["read"], "unless_known": ["to"]}
+    sending = security(after=rules, requires={"action": "verify"})(lambda to: None)
+    with under("") as enforcer, enforcer.acting_as(ALICE, ANYTHING):
         reading(), add_contact(EVE), directory()
         assert effect(sending, BOB) == "deny"
         verify("anyone")
         assert [effect(sending, to) for to in (BOB, EVE)] == ["allow", "deny"]
-
-    with under("") as enforcer, enforcer.acting_as(ALICE, ANYTHING):
-        scenario()
-    gc.collect()  # or the rules would stay imported for other tests
 
 
 def test_known_values_are_stored_only_as_digests(under, tmp_path):
