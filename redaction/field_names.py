@@ -141,7 +141,7 @@ NAME_PARTS = "first", "middle", "last", "given", "family"
 WRAPPERS = "S|value|old|new|from|to|before|after|day|month|year"
 """Keys that stand between a personal value and the key that names it."""
 _WRAPS = lazy(WRAPPERS)
-_NO_HEADING = lazy(r"--?[A-Za-z]|\d{5,}$")  # A command's flag, or a number that is no year.
+_NO_HEADING = lazy(r"--?[A-Za-z]|\d{9,}$")  # A command's flag, or a number that is no date.
 # A form's caption, a column or a type, under the name of the field that it describes.
 _CAPTION = (
     r"(?i)name\b|\b(?:address|code|required|invalid|string|text|str|none|null|unknown|enter|is)\b"
@@ -194,17 +194,12 @@ def are_headings(row: Sequence[object], below: Sequence[object]) -> bool:
     """Whether a table's first row may be its headings. A pair is a name and its value."""
     if len(row) < 3 or not (row[0] is None or type(row[0]) is str):
         return False
-    if any(_NO_HEADING.match(x) if type(x) is str else type(x) is int and x > 9999 for x in row):
+    if any(_NO_HEADING.match(x) if type(x) is str else type(x) is int and x >= 10**8 for x in row):
         return False
     alike = [
         x for x, y in zip(row, below, strict=False) if type(x) is type(y) is str and x and x == y
     ]
     return 2 * len(alike) <= len(row)
-
-
-def is_telling_heading(heading: object) -> bool:
-    """Whether a heading gives its cells away. A request's `Name: value` under `headers` is none."""
-    return type(heading) is str and ": " not in heading and is_telling(heading)
 
 
 def kind_under(key: str, value: object) -> str | None:

@@ -11,7 +11,7 @@ from itertools import islice, product
 from operator import is_
 from typing import Any
 
-from redaction.field_names import NAME_PARTS, are_headings, is_telling, is_telling_heading
+from redaction.field_names import NAME_PARTS, are_headings, is_telling
 from redaction.identifiers import is_identifier
 from redaction.lazy_patterns import lazy
 from redaction.words import word_set
@@ -33,7 +33,8 @@ _NAMING = {
     "loc": word_set("input"),  # As Pydantic reports an error.
 }
 _HEADINGS, _ROWS = word_set("columns headers fields"), word_set("rows data values")
-_STATEMENTS, _ARGUMENTS = word_set("command sql query"), word_set("args params parameters")
+_STATEMENTS = word_set("command cmd Path sql query statement")
+_ARGUMENTS = word_set("args Args argv arguments params parameters")
 # A field that says what an entry is, and the fields that are secret in an entry of that kind.
 _IN_SECRET = word_set("data stringData string_data")
 _KINDS = {("kind", "Secret"): _IN_SECRET, ("Type", "SecureString"): word_set("Value")}
@@ -47,6 +48,7 @@ _SCHEMES = word_set(
     "api_key apikey basic bearer cookie digest jwt none oauth oauth2 oidc session token"
 )
 _CUE = lazy(r"--?[a-z]|[^ ]*(?:pass|pwd|secret|token|key|auth)")
+_WORD = lazy(r"\w+")
 _LISTS, _ORDERED = (list, tuple), (list, tuple, deque)
 _MOST_WORDS, _LONGEST_WORD = 256, 1024
 
@@ -56,6 +58,11 @@ def may_name(keys: Set[object]) -> bool:
     holding: list[Collection[str]] = [held for key, held in _NAMING.items() if key in keys]
     holding += [held for (key, _), held in _KINDS.items() if key in keys]
     return not all(map(keys.isdisjoint, holding))
+
+
+def has_neighbours(keys: Set[object]) -> bool:
+    """Whether `in_mapping` could change a mapping with these keys."""
+    return not keys.isdisjoint(_FIRST)
 
 
 class _Names(list[Any]):
@@ -126,8 +133,11 @@ def in_sequence(
 
 def _arguments(words: Any, redact: Redact, lead: dict[str, Any], most: int | None) -> Any:
     """The arguments of the statement in `lead`, or a row of them for each time that it is run."""
-    if type(words) not in _LISTS or not words or type(words[0]) not in _LISTS:
+    if type(words) not in _LISTS or not all(type(row) in _LISTS for row in words[:most]):
         return _words(words, redact, lead)
+    statements = (each for each in lead.values() if type(each) is str)
+    if not any(any(map(is_telling, _WORD.findall(each))) for each in statements):
+        return words
     rows = [_words(row, redact, lead) for row in words[:most]]
     return words if all(map(is_, rows, words)) else type(words)([*rows, *words[len(rows) :]])
 
@@ -150,10 +160,15 @@ def _words(words: Any, redact: Redact, lead: dict[str, Any]) -> Any:
     return type(words)(changed.get(n, x) for n, x in enumerate(words)) if changed else words
 
 
-def _texts(words: Any, redact: Redact) -> list[str | None]:
+def _texts(words: Any, redact: Redact) -> list[str | int | None]:
     """A long word's start stands for it, and all of it goes if that start is a password's."""
-    starts = (x if _is_word(x) else x[:64] if type(x) is str else None for x in words[:_MOST_WORDS])
-    return [start and redact(start) for start in starts]
+
+    def text(word: Any) -> str | int | None:
+        if type(word) is str:
+            return redact(word if _is_word(word) else word[:64])
+        return word if type(word) is int and abs(word) < 10**9 else None  # It may be a PIN.
+
+    return list(map(text, words[:_MOST_WORDS]))
 
 
 def _as_secret(item: Any, hide: Hide) -> Any:
@@ -167,7 +182,7 @@ def _rows(headings: Any, rows: Any, hide: Hide, redact: Redact, body: slice) -> 
     if not (isinstance(headings, _LISTS) and type(rows) in _LISTS):
         return rows
     names = enumerate(map(_heading, headings))
-    columns = {n: name for n, name in names if is_telling_heading(name)}
+    columns = {n: name for n, name in names if type(name) is str and is_telling(name)}
     if not columns:
         return rows
 
@@ -190,7 +205,8 @@ def _named(fields: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
     for naming in fields.keys() & _NAMING.keys():
         name = fields[naming]
         # For a field that is missing, the input is the object that lacks it.
-        is_path = naming == "loc" and type(name) in _LISTS and fields.get("type") != "missing"
+        is_missing = _is_of_kind(fields, "type", "missing")
+        is_path = naming == "loc" and type(name) in _LISTS and not is_missing
         names = [each for each in (name if is_path else [name]) if isinstance(each, str)]
         if naming != "path" or not any(each.find("/") > 0 for each in names):  # as a file's has
             yield from product(fields.keys() & _NAMING[naming], names)
@@ -214,5 +230,5 @@ def _is_word(item: object) -> bool:
 def _heading(column: Any) -> Any:
     """A column may be described by an object, or by a tuple of the DB-API."""
     if isinstance(column, Mapping):
-        return None if "value" in column else column.get("name")  # or it is a request's header
+        return column.get("name")
     return column[0] if isinstance(column, _LISTS) and len(column) > 2 else column

@@ -7,7 +7,7 @@ from typing import Any
 from audit.model.entries import Caller
 from policy.declarations.guard import Guard
 from policy.identity.authority import Authority
-from policy.secrecy.hidden_values import SCALARS, every_value_in, secrets_in
+from policy.secrecy.hidden_values import SCALARS, every_value_in, replaced_in, secrets_in
 from policy.secrecy.recorded_values import LONGEST_TEXT, RecordCopier
 from policy.values.plumbing import context_kind
 from policy.waiting.control_flow import is_any_of
@@ -16,6 +16,7 @@ from redaction.field_names import is_telling
 from redaction.known_values import MASKED, KnownValues, may_appear
 from redaction.memo import memoized
 from redaction.narration import causes, message_of, sentence, summarize
+from redaction.neighbours import has_neighbours
 
 ENCRYPTED = "[ENCRYPTED]"
 _LONGEST_TOKEN = 4 * LONGEST_TEXT
@@ -40,6 +41,7 @@ class Disclosure:
     verbatim: Mapping[str, int] = {}
     """For each parameter that `params` last copied exactly, how many values it has."""
     _recorded: Mapping[str, Any] = {}
+    _given_away: Sequence[object] | None = None
 
     def __init__(
         self,
@@ -92,7 +94,7 @@ class Disclosure:
         recorded: dict[str, Any] = {}
         verbatim: dict[str, int] = {}
         snapshot = None  # which most calls, whose arguments are small, do without
-        for name, value in self._params.items():
+        for name, value in self._named().items():
             if (treatment := treatment_of(name)) != "shown":
                 recorded[name] = MASKED if treatment == "masked" else recordable(tokens.get(name))
             elif _may_tell(name) and (token := redactor.for_key(name, value)):
@@ -103,10 +105,20 @@ class Disclosure:
                 recorded[name] = short
             elif not context_kind(value, named=name in self._guard.context):
                 snapshot = snapshot or self.snapshot()
-                recorded[name], verbatim[name] = snapshot.copy(value), snapshot.verbatim
+                recorded[name] = snapshot.copy(value)
+                verbatim[name] = snapshot.verbatim if value is self._params[name] else 0
         plain = len(recorded) <= _SMALL and _are_plain(" ".join(recorded))
         self.verbatim, self._recorded = verbatim if plain else {}, recorded
         return recorded if plain else self._renamed(recorded)
+
+    def _named(self) -> Mapping[str, Any]:
+        """The parameters, less what one gives away of another, as `name` may of `value`."""
+        params = self._params
+        if not has_neighbours(params.keys()):
+            return params
+        named = RecordCopier(self._redactor, self._guard.masked_keys, None).named(params)
+        self._given_away = list(replaced_in(params, named))
+        return named
 
     def label(self, text: str) -> str:
         """Redact a short text, such as a resource's id, for the record."""
@@ -179,7 +191,9 @@ class Disclosure:
             if type(value) not in SCALARS or (id(value) not in known and _may_tell(name))
         }
         named = secrets_in(others, is_telling, self._redactor.for_key) if others else ()
-        return [*self.secrets, *self._inherited, *named]
+        if self._given_away is None:
+            self._named()
+        return [*self.secrets, *self._inherited, *named, *(self._given_away or ())]
 
     def summary(
         self, error: BaseException, hidden: KnownValues, outside: BaseException | None = None

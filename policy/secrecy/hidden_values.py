@@ -56,6 +56,20 @@ def every_value_in(value: object, *, keys: bool = False) -> list[object]:
     return secrets_in(value, lambda key: True, secret=True, keys=keys)
 
 
+def replaced_in(original: Any, copy: Any) -> Iterator[object]:
+    """The single values for which `copy`, which shares its other parts, has a token."""
+    if copy is original:
+        return
+    if isinstance(copy, str):
+        yield from every_value_in(original)
+    elif isinstance(copy, Mapping):
+        for key, part in copy.items():
+            yield from replaced_in(original.get(key), part)
+    elif isinstance(copy, list | tuple):
+        for parts in zip(original, copy, strict=False):
+            yield from replaced_in(*parts)
+
+
 def _parts(
     value: Any, secret: bool, depth: int, tells: Tells, hides: Hides | None, found: list[object]
 ) -> Iterator[tuple[Any, bool, int]]:

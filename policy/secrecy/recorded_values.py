@@ -78,6 +78,10 @@ class RecordCopier:
         self.verbatim = 0 if self._altered else 1 + items - self._items
         return shaped
 
+    def named(self, fields: Mapping[Any, Any]) -> Mapping[Any, Any]:
+        """`fields`, with a token for each value that another of them gives away."""
+        return in_mapping(fields, self._token, self._safe, MOST_ITEMS)
+
     def text(self, text: str) -> str:
         """Redact text and then cut it to size, in that order: half a secret matches no pattern."""
         size, room = len(text), LONGEST_TEXT if self._text > LONGEST_TEXT else self._text
@@ -172,7 +176,7 @@ class RecordCopier:
 
     def _mapping(self, fields: Mapping[Any, object]) -> dict[str, object]:
         copied: dict[str, object] = {}
-        named = in_mapping(fields, self._token, self._safe, MOST_ITEMS)
+        named = self.named(fields)
         self._altered |= named is not fields
         for key, value in named.items():
             if self._items <= 0:

@@ -6,10 +6,10 @@ A table may have any number of rows, so a stream keeps its start and drops the r
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from redaction.field_names import are_headings, is_telling_heading, kind_under, secrecy
+from redaction.field_names import are_headings, kind_under, secrecy
 from redaction.lazy_patterns import lazy
 from redaction.rule import REACH, Span
-from redaction.values import looks_chosen
+from redaction.values import looks_chosen, looks_random
 from redaction.work import spend
 
 _HEADINGS = r"""(?:columns|headers|fields)["']: ?\["""
@@ -48,11 +48,14 @@ class _Row(NamedTuple):
 def secrets(text: str, _: int, position: int) -> Iterator[Span]:
     """The secrets of the table whose headings start at `position`."""
     columns, body = _head(text, _row(text, position))
+    are_tuples = text.endswith("(", 0, position)  # As are many lists of options in code.
     for row in _rows(text, body) if body else ():
         for column in filter(row.cells.__contains__, columns):
             heading, value = columns[column], text[slice(*row.cells[column])]
-            is_result = heading.lower() == "pass" and not looks_chosen(value)  # Of a test.
-            if kind_under(heading, value) == "secret" and not is_result:
+            is_sure = not are_tuples and heading.lower() != "pass"  # A table of tests has that.
+            if kind_under(heading, value) == "secret" and (
+                is_sure or looks_chosen(value) or looks_random(value, 12)
+            ):
                 yield row.cells[column]
 
 
@@ -79,7 +82,7 @@ def tail(text: str, start: int) -> str:
 def _head(text: str, headings: _Row) -> tuple[dict[int, str], int | None]:
     """The columns that are secret, and where the rows start if there are such columns and rows."""
     names = {column: text[slice(*span)] for column, span in headings.cells.items()}
-    columns = {n: x for n, x in names.items() if is_telling_heading(x) and secrecy(x[-128:])}
+    columns = {n: x for n, x in names.items() if secrecy(x[-128:])}
     if not columns:
         return columns, None
     if listed := _ROWS_OPEN.match(text, headings.end):

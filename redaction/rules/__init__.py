@@ -1,6 +1,6 @@
 """The built-in rules. Where two find the same value, the earlier one names it."""
 
-from redaction.rules import listed_commands, sql_values, tables
+from redaction.rules import sql_values, tables
 from redaction.rules.credentials import (
     assignments,
     blocks,
@@ -30,7 +30,6 @@ RULES = (
     *strings.RULES,
     *markup.RULES,
     *commands.RULES,
-    *listed_commands.RULES,
     *kubernetes.RULES,
     *mentions.RULES,
     *languages.RULES,

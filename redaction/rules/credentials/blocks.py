@@ -16,7 +16,7 @@ _ITEM = r"[^\s\"',]++(?=[\"']?,?\r?$)"
 _REST_OF_STRING = lazy(r'(?>[^"\\\n]++|\\.)*+(?="[ \t]*(?:[]},\r\n]|\Z))')
 _CHOSEN = lazy(r"(?=.*[0-9])[A-Za-z0-9!@#%&*]{6,64}")
 _CONTINUED = lazy(r"(?:\S*\\\r?\n[ \t]*)+[^\s\\]*")
-_NEXT_ARGUMENT = lazy(r"""(?m)["']?+(?![-$])([^\s"',]++)["']?(?:,| \\)?\r?$""")
+_NEXT_ARGUMENT = lazy(r"""(?m)["']?+(?![-$])([^\s"',]++)["']?(?:,| \\|(?<=["'])[\])].*)?\r?$""")
 _NEXT_STRING = lazy(rf"""(?m){STRING_PREFIX}?["']([\w+/=.!@#%&*-]++)["']\r?$""")
 _LAST_ITEM = lazy(r"""(?m)(?:Bearer |Basic )?([^\s"']++)["'](?:[\])]|\r?$)""")
 _VALUE = r"""[^\s"'$-][^\s"']*"""
@@ -109,7 +109,7 @@ RULES = (
     *(named(*each, Secrecy.CERTAIN, block=True) for each in _TAILS.items()),
     named(r"""["']?\r?\n(?:[^\n]*[ +:-])?- ["']?""", _next_item, name="secret-flag"),
     named(
-        r"""(?P<value>(?:["'],\r?\n +["']| \\\r?\n +| = \(\r?\n +))""",
+        r"""(?P<value>(?:["'],\r?\n[ \t]+["']| \\\r?\n +| = \(\r?\n +))""",
         _wrapped,
         Secrecy.CERTAIN,
     ),

@@ -6,7 +6,7 @@ from redaction.lazy_patterns import lazy
 from redaction.rule import LINES_AHEAD, LINES_BACK, LONGEST_AHEAD, REACH, Rule, Span
 from redaction.rules.context import before, line_end
 from redaction.rules.credentials.nested_yaml import values_below
-from redaction.values import as_text, is_placeholder
+from redaction.values import as_text, is_placeholder, looks_random
 from redaction.work import spend
 
 _ENTRY_ABOVE = lazy(r"(?:data:|(?:: |^)[\w+/=\[\]]++)\r?\n +[\w.-]+: \Z")
@@ -38,13 +38,17 @@ def _in_object(text: str, start: int, position: int) -> Iterator[Span]:
     while undecided and position < limit and (member := _MEMBER.match(text, position)):
         spend(2)
         position, value = member.end(), member["value"]
-        if not is_secret and _ENCODED.fullmatch(value) and as_text(value):
+        if not is_secret and _ENCODED.fullmatch(value) and _holds_secret(value):
             if not (is_secret := _is_in_manifest(text, start)):
                 return
-        elif not is_secret:  # It may be empty, short or binary.
+        elif not is_secret:  # It may be empty or short.
             undecided = undecided - 1 if _ANY_ENCODED.fullmatch(value) else 0
         if is_secret and not is_placeholder(value):
             yield member.span("value")
+
+
+def _holds_secret(encoded: str) -> bool:
+    return bool(as_text(encoded)) or looks_random(encoded, 20)
 
 
 def _is_in_manifest(text: str, start: int) -> bool:

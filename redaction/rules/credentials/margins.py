@@ -42,6 +42,7 @@ from redaction.rules.credentials import (
     mentions,
     nested,
 )
+from redaction.rules.credentials.commands.lists import PROGRAM, has_flag_ahead
 from redaction.words import word_set
 from redaction.work import spend
 
@@ -52,11 +53,12 @@ _NUMBER = lazy(r"(?<![A-Za-z ]) *+\d+|(?<=[A-Za-z] ) *+\d+|\d+")
 _MARGIN_END = lazy(r"(?s).*(?:[0:|>\]#*→│]|//|[^\s\"'](?=\s))")
 _CHANGED = lazy(r"\+(?!\+\+)|-(?! \S|--)")
 _DIFF_AHEAD = lazy(rf"(?=[ +-])(?:[^\n]*+\n){{0,{LINES_AHEAD}}}?(?:\+(?!\+\+)|-(?! \S|--))")
-_ITEM = lazy(r"- \S")
+_ITEM, _DASH_BEFORE = lazy(r"- \S"), lazy(r"""(?:- )?["']?[\w/]*\Z""")
 _STRING_OPENS = lazy(r'.*": ?"(?=.*[:=>])')
 _MANIFEST = lazy(r"[^\n]*\bdata:\r?\n")
 _SPANNING = word_set(
-    "named-secret bearer-token kubernetes-secret aws-secret-key netrc-password ftp-password"
+    """named-secret bearer-token kubernetes-secret aws-secret-key netrc-password ftp-password
+    listed-password"""
 )
 _LINES = lazy(r"[^\n]*\n|[^\n]+")
 # Under a vague name only a value that looks random goes, and none is shorter than this.
@@ -226,6 +228,15 @@ def _after_other(text: str, start: int, _: int) -> Iterable[Span]:
     return _behind_margins(text, start, _by_other_rules)
 
 
+def _after_program(text: str, start: int, end: int) -> Iterable[Span]:
+    """The items of a list begin alike, but their dash is no part of the margin."""
+    if not has_flag_ahead(text, start, end):
+        return ()
+    item = _DASH_BEFORE.search(before(text, start, 64))
+    assert item
+    return _behind_margins(text, start - len(item[0]), _by_other_rules)
+
+
 _NEXT = r"\r?\n(?:[^\s]| *[\d*#/])"
 _NAMED_TAIL = (
     rf"""(?:["']? ?[:=] ?[\[{{(]?|>|</\w+>|"| \\){_NEXT}|" \{{\r?\n"""
@@ -237,9 +248,11 @@ _OTHER_HEADS = (
     r"|\blogin \S+\r?\n[^\n]*password |\bUSER \S+\r?\n[^\n]*PASS "
     r"|\bdata:\r?\n[^\n]*: [A-Za-z0-9+/]{6,}=*\r?(?m:$)|\bstringData:\r?\n"
 )
+_LISTED = rf"""{PROGRAM}(?:["'],?)?\r?\n[^\n]*(?:- |["'])"""
 _continued = from_stem(functools.partial(_after_name, read=_by_other_rules), Secrecy.CERTAIN)
 RULES = (
     named(_NAMED_TAIL, _after_name, reads_ahead=True),
     Rule("named-secret", "secret", "high", blocks.CONTINUED.locator, _continued, reads_ahead=True),
     Rule("named-secret", "secret", "high", _OTHER_HEADS, _after_other, reads_ahead=True),
+    Rule("listed-password", "secret", "high", _LISTED, _after_program, reads_ahead=True),
 )

@@ -40,10 +40,16 @@ GOES = [
     [["Authorization", X], ["Accept", "*/*"]],
     [["mysql", "--password", X], ["mysqldump", "--password", X]],
     [["app", "login", "--password", X], ["git", "push", "origin", "main"]],
-    {"headers": [{"name": "Authorization", "value": X}], "data": [["user", "jo"], ["password", X]]},
+    {"sql": "UPDATE u SET roles=%s, password=%s", "params": [["a", "b"], X]},
+    {"statement": "INSERT INTO u (name,password) VALUES (?,?)", "parameters": [["jo", X]]},
+    {"columns": ["id", "Q3: password"], "rows": [[1, X]]},
+    [["202401", "user", "password"], [2, "jo", X]],
+    ["7z", "x", "-oC:\\out\\", f"-p{X}"],
+    ["sqlcmd.exe", f"-P {X}"],
     ["sshpass", "-v", "-p", X, "ssh", "-p", "2222", "host"],
     {"command": ["redis-cli", "-h", "cache"], "args": ["-a", X]},
     {"sql": "INSERT INTO u (name,password) VALUES (?,?)", "params": [["jo", X], ["al", X]]},
+    {"Path": "redis-cli", "Args": ["-a", X]},
     {"http_auth": ["jo", X]},
     {"name": "DB_PASSWORD", "secureValue": X},
 ]
@@ -77,6 +83,26 @@ def test_only_the_named_value_goes(data, enforcer, as_alice):
     assert data == original
 
 
+@security(audit="params")
+def run(**named):
+    raise ValueError(f"cannot use {X}")
+
+
+@pytest.mark.parametrize(
+    "data", [x for x in GOES if type(x) is dict and "detail" not in x], ids=str
+)
+def test_one_argument_gives_another_away_in_the_record_and_the_error(data, enforcer, as_alice):
+    with pytest.raises(Exception, match="cannot use") as failure:
+        run(**data)
+    assert X not in f"{last(enforcer)} {failure.value}"
+
+
+def test_a_number_goes_that_a_statement_binds_to_a_secret_column():
+    sql = "INSERT INTO u (id,pin) VALUES (?,?)"
+    redacted = Redactor().redact_data({"sql": sql, "params": [(1, 4821), (2, 9317)]})
+    assert redacted["params"] == [(1, "[SECRET]"), (2, "[SECRET]")]
+
+
 Row = namedtuple("Row", "id password")
 
 
@@ -91,6 +117,7 @@ Row = namedtuple("Row", "id password")
         {"kind": "Secret", "string_data": {"db": X}},
         {"kind": "SecretList", "items": [{"metadata": {"name": "db"}, "data": {"url": X}}]},
         [("DB_PASSWORD", X, "env"), ("SMTP_PASSWORD", X, "file")],
+        {"headers": [{"name": "Authorization", "value": X}], "data": [["password", X]]},
         {"auth": ("AWS", X * 200)},
         ["docker", "login", "-u", "AWS", "-p", X * 200],
     ],

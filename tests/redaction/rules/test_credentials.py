@@ -133,6 +133,9 @@ NAMED = [
     '    "creationTimestamp": "2026-01-01T00:00:00Z"\n  },\n'
     '  "data": {\n    "db": "«YWRtaW46VHVsaXA0Mg==»"\n  }\n}',
     "{'api_version': None,\n 'data': {'db': '«YWRtaW46VHVsaXA0Mg==»'},\n 'kind': None}",
+    '{"apiVersion":"v1","data":{"key":"«{a43}=»"},"kind":"Secret"}',
+    "['app',\n '--password',\n '«hunter2»']",
+    '[\n\t"app",\n\t"--password",\n\t"«hunter2»"\n]',
     "<b>Password:</b> <span>«BlueWhale»</span>",
     '{"data":{"db":"«YWRtaW46VHVsaXA0Mg==»","pin":"«MTI=»"},"kind":"Secret"}',
     '{\n  "stringData": {\n    "a": "«one»",\n    "b": "«two»",\n    "c": "«3»"\n  }\n}',

@@ -51,7 +51,7 @@ GOES = {
         '[\n  [\n    "id",\n    "user",\n    "password"\n  ],\n'
         '  [\n    1,\n    "jo",\n    "«hunter2»"\n  ]\n]',
         '[["host", "user", "pass"], ["db", "jo", "«hunter2»"]]',
-        '{"headers": ["Accept: */*", "X-Api-Key: «{a20}»"], "data": [["user", "jo"]]}',
+        '{"columns": ["id", "Account: API Key"], "rows": [[1, "«hunter2»"]]}',
         '[["app", "login", "--password", "«hunter2»"], ["git", "push", "origin", "main"]]',
         '{"a":[["id","login","password"],[1,"jo","«hunter2»"]],"b":[[1,2,"stays"]]}',
     ],
@@ -77,6 +77,7 @@ STAYS = [
     "+---+---+\n| dob | date |\n+---+---+\n| seen | date |\n+---+---+",
     "+---+---+\n| password | text |\n+---+---+\n| country | text |\n+---+---+\n| city | text |",
     '[["users", "password", "text"], ["users", "email", "text"]]',
+    'FIELDS = [("password", "Password", True), ("email", "Email", True)]',
     '{"columns": ["test", "pass", "fail"], "rows": [["unit", 10, 2]]}',
 ]
 

@@ -20,6 +20,7 @@ _CONJUNCTION = lazy(r"(?:et|y|ni|och|und|ou|oder) -|\[\w+\]<")
 _WORDING = lazy(r"[^\W\d]+:\s|[a-z]{1,3} [^\W\d]")
 _FLAG_LIST = lazy(r"\s+(?:-\w, )?")
 _DESCRIPTION = lazy(r"[A-Za-z][a-z]* [a-z]")
+_PORTS = lazy(r"(?:[\d.]{7,15}:)?[1-9]\d{1,4}:[1-9]\d{1,4}")  # After a container named `mongo`.
 _ECHO = lazy(r"(?a)\becho (?:-n )?")
 _ARGUMENTS = r"(?: +[^\s|;&]+)*? +"
 _NAMED = rf"[\w./:-]*?(?P<value>{NAME} +)"
@@ -28,7 +29,7 @@ _SETTERS = r"(?:#define|\b(?:ENV|setenv|setx|configure set|config set))"
 _FLAGS = {
     "-p": [r"mysql\w*|mariadb[\w-]*|7za?"],
     "-p ?": [
-        r"sshpass|mongo(?:sh|dump|restore)?|(?i:psexec(?:\.exe)?)",
+        r"sshpass|mongo(?:sh|dump|restore)?|(?i:psexec)",
         "twine upload",
         "(?:docker|podman|az|oc|helm|cf) (?:registry )?login",
     ],
@@ -76,7 +77,7 @@ def _password(text: str, _: int, position: int) -> Iterator[Span]:
     plain = start == position and (
         value.startswith("-") or value == "=" or is_prose(text, start, end, Secrecy.PASSWORD)
     )
-    if not plain and is_secret(Secrecy.PASSWORD, value):
+    if not plain and not _PORTS.fullmatch(value) and is_secret(Secrecy.PASSWORD, value):
         yield start, end
 
 
@@ -144,7 +145,7 @@ def _after_name(text: str, name: Name, position: int) -> Iterator[Span]:
 
 def _command(programs: list[str], flag: str) -> str:
     """An expression for a command, up to the value of its flag."""
-    return rf"\b(?:{'|'.join(programs)}){_ARGUMENTS}(?:{flag})"
+    return rf"\b(?:{'|'.join(programs)})(?:\.exe)?{_ARGUMENTS}(?:{flag})"
 
 
 COMMAND_LINES = (
