@@ -34,7 +34,7 @@ _NAMING = {
 }
 _HEADINGS, _ROWS = word_set("columns headers fields"), word_set("rows data values")
 _STATEMENTS = word_set("command cmd Path sql query statement")
-_ARGUMENTS = word_set("args Args argv arguments params parameters")
+_ARGUMENTS = word_set("args Args argv arguments params parameters values")
 # A field that says what an entry is, and the fields that are secret in an entry of that kind.
 _IN_SECRET = word_set("data stringData string_data")
 _KINDS = {("kind", "Secret"): _IN_SECRET, ("Type", "SecureString"): word_set("Value")}
@@ -65,6 +65,11 @@ def has_neighbours(keys: Set[object]) -> bool:
     return not keys.isdisjoint(_FIRST)
 
 
+def may_be_named(key: str) -> bool:
+    """Whether a neighbour could give away the value under `key`."""
+    return key in _SECOND or key in _LOGINS
+
+
 class _Names(list[Any]):
     """Two names, such as `["token", "channel"]` under `required`, and no name with its value."""
 
@@ -92,7 +97,16 @@ def in_mapping(
     if not keys.isdisjoint(_SECOND):
         for headings, key in product(keys & _HEADINGS, keys & _ROWS):
             rows = safe.get(key, fields[key])
-            safe[key] = _rows(fields[headings], rows, hide, redact, slice(0, most))
+            if headings == "headers" and _are_of_a_request(fields[headings]):
+                continue
+            if (
+                key == "values"
+                and type(rows) in _LISTS
+                and not any(type(x) in _LISTS for x in rows)
+            ):
+                safe[key] = _rows(fields[headings], [rows], hide, redact, slice(0, 1))[0]
+            else:
+                safe[key] = _rows(fields[headings], rows, hide, redact, slice(0, most))
         for lead, key in product(keys & _STATEMENTS, keys & _ARGUMENTS):
             safe[key] = _arguments(safe.get(key, fields[key]), redact, {lead: fields[lead]}, most)
         if _is_of_kind(fields, "kind", "SecretList") and type(fields.get("items")) is list:
@@ -213,6 +227,16 @@ def _named(fields: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
     for (field, kind), holding in _KINDS.items():
         if _is_of_kind(fields, field, kind):
             yield from product(fields.keys() & holding, ["secret"])
+
+
+def _are_of_a_request(headers: Any) -> bool:
+    """Such headers come with their values, and head no columns."""
+    return type(headers) in _LISTS and all(
+        ": " in each
+        if type(each) is str
+        else type(each) is dict and each.keys() == {"name", "value"}
+        for each in headers
+    )
 
 
 def _is_of_kind(fields: Mapping[Any, Any], field: str, kind: str) -> bool:

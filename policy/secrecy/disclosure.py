@@ -13,10 +13,11 @@ from policy.values.plumbing import context_kind
 from policy.waiting.control_flow import is_any_of
 from redaction import Redactor
 from redaction.field_names import is_telling
+from redaction.finding import WITHHELD
 from redaction.known_values import MASKED, KnownValues, may_appear
 from redaction.memo import memoized
 from redaction.narration import causes, message_of, sentence, summarize
-from redaction.neighbours import has_neighbours
+from redaction.neighbours import has_neighbours, may_be_named
 
 ENCRYPTED = "[ENCRYPTED]"
 _LONGEST_TOKEN = 4 * LONGEST_TEXT
@@ -116,8 +117,11 @@ class Disclosure:
         params = self._params
         if not has_neighbours(params.keys()):
             return params
-        named = RecordCopier(self._redactor, self._guard.masked_keys, None).named(params)
-        self._given_away = list(replaced_in(params, named))
+        try:
+            named = RecordCopier(self._redactor, self._guard.masked_keys, None).named(params)
+            self._given_away = list(replaced_in(params, named))
+        except Exception:  # an argument that cannot be read might name any of these
+            return {**params, **dict.fromkeys(filter(may_be_named, params), WITHHELD)}
         return named
 
     def label(self, text: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from policy.secrecy.recorded_values import SEQUENCES
 from redaction.data import are_rows, cells_of, fields_of
+from redaction.finding import token
 
 Hides = Callable[[str, object], object]
 """Whether the value under a key is secret."""
@@ -57,11 +58,14 @@ def every_value_in(value: object, *, keys: bool = False) -> list[object]:
 
 
 def replaced_in(original: Any, copy: Any) -> Iterator[object]:
-    """The single values for which `copy`, which shares its other parts, has a token."""
+    """The single secrets for which `copy`, which shares its other parts, has a token."""
     if copy is original:
         return
     if isinstance(copy, str):
-        yield from every_value_in(original)
+        before, found, after = copy.partition(token("secret"))
+        if found and type(original) in SCALARS:
+            is_text = type(original) is str
+            yield original.removeprefix(before).removesuffix(after) if is_text else original
     elif isinstance(copy, Mapping):
         for key, part in copy.items():
             yield from replaced_in(original.get(key), part)

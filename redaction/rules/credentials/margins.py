@@ -42,7 +42,7 @@ from redaction.rules.credentials import (
     mentions,
     nested,
 )
-from redaction.rules.credentials.commands.lists import PROGRAM, has_flag_ahead
+from redaction.rules.credentials.commands.lists import PROGRAM
 from redaction.words import word_set
 from redaction.work import spend
 
@@ -54,6 +54,7 @@ _MARGIN_END = lazy(r"(?s).*(?:[0:|>\]#*→│]|//|[^\s\"'](?=\s))")
 _CHANGED = lazy(r"\+(?!\+\+)|-(?! \S|--)")
 _DIFF_AHEAD = lazy(rf"(?=[ +-])(?:[^\n]*+\n){{0,{LINES_AHEAD}}}?(?:\+(?!\+\+)|-(?! \S|--))")
 _ITEM, _DASH_BEFORE = lazy(r"- \S"), lazy(r"""(?:- )?["']?[\w/]*\Z""")
+_FLAG = lazy(r"""["' ](?:--?[A-Za-z]|/(?:rp|RP|user:))""")
 _STRING_OPENS = lazy(r'.*": ?"(?=.*[:=>])')
 _MANIFEST = lazy(r"[^\n]*\bdata:\r?\n")
 _SPANNING = word_set(
@@ -230,7 +231,8 @@ def _after_other(text: str, start: int, _: int) -> Iterable[Span]:
 
 def _after_program(text: str, start: int, end: int) -> Iterable[Span]:
     """The items of a list begin alike, but their dash is no part of the margin."""
-    if not has_flag_ahead(text, start, end):
+    spend(4)
+    if text.endswith(".", 0, start) or not _FLAG.search(text, end, end + REACH // 4):
         return ()
     item = _DASH_BEFORE.search(before(text, start, 64))
     assert item

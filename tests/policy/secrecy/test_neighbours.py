@@ -50,6 +50,10 @@ GOES = [
     {"command": ["redis-cli", "-h", "cache"], "args": ["-a", X]},
     {"sql": "INSERT INTO u (name,password) VALUES (?,?)", "params": [["jo", X], ["al", X]]},
     {"Path": "redis-cli", "Args": ["-a", X]},
+    {"query": "INSERT INTO u (name,password) VALUES (?,?)", "values": ["jo", X]},
+    {"columns": ["id", "password"], "values": [1, X]},
+    {"command": "mysql", "args": ["-e", "SELECT total -paid FROM t", f"-p{X}"]},
+    {"headers": [{"name": "Authorization", "value": X}], "data": [["user", "jo"], ["password", X]]},
     {"http_auth": ["jo", X]},
     {"name": "DB_PASSWORD", "secureValue": X},
 ]
@@ -89,12 +93,33 @@ def run(**named):
 
 
 @pytest.mark.parametrize(
-    "data", [x for x in GOES if type(x) is dict and "detail" not in x], ids=str
+    "data", [x for x in GOES if type(x) is dict and not x.keys() & {"detail", "headers"}], ids=str
 )
 def test_one_argument_gives_another_away_in_the_record_and_the_error(data, enforcer, as_alice):
     with pytest.raises(Exception, match="cannot use") as failure:
         run(**data)
     assert X not in f"{last(enforcer)} {failure.value}"
+
+
+def test_an_error_keeps_the_user_and_the_names_beside_a_secret(enforcer, as_alice):
+    @security
+    def load(**named):
+        raise ValueError(f"row 2 will not fit for deploy-account with {X}")
+
+    login = {"command": "curl", "args": ["-u", f"deploy-account:{X}"]}
+    with pytest.raises(ValueError, match=r"row 2 will not fit for deploy-account with \[MASKED\]"):
+        load(**login, columns=["id", "first_name"], rows=[[1, "Will"]])
+
+
+def test_an_argument_that_cannot_be_read_stops_no_call_and_spares_no_value(enforcer, as_alice):
+    class Lazy:
+        @property
+        def __class__(self):
+            raise LookupError
+
+    security(audit="params")(lambda name, value, amount: None)(Lazy(), X, 5)
+    assert last(enforcer).outcome == "succeeded"
+    assert [last(enforcer).params[name] for name in ("value", "amount")] == ["[WITHHELD]", 5]
 
 
 def test_a_number_goes_that_a_statement_binds_to_a_secret_column():
@@ -117,7 +142,6 @@ Row = namedtuple("Row", "id password")
         {"kind": "Secret", "string_data": {"db": X}},
         {"kind": "SecretList", "items": [{"metadata": {"name": "db"}, "data": {"url": X}}]},
         [("DB_PASSWORD", X, "env"), ("SMTP_PASSWORD", X, "file")],
-        {"headers": [{"name": "Authorization", "value": X}], "data": [["password", X]]},
         {"auth": ("AWS", X * 200)},
         ["docker", "login", "-u", "AWS", "-p", X * 200],
     ],

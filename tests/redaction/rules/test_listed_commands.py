@@ -71,6 +71,9 @@ def test_only_the_password_goes(form, in_string):
         "+    - redis-cli\n+    - -a\n+    - «hunter2»\n",
         "     - redis-cli\n     - -a\n-    - «hunter2»\n+    - «hunter3»\n",
         '  7\t  "mysql",\n  8\t  "-uroot",\n  9\t  "-p«hunter2»"\n',
+        '["7z", "a", "o.7z", "a", "b", "c", "d", "e", "f", "g", "-p«hunter2»"]',
+        f'["curl", "https://host/{"a/" * 600}", "-d", "python -u app", "-u", "jo:«hunter2»"]',
+        "We support mysql, psql, -parallel mode",
         "running ['redis-cli', '-a', '«hunt»",
     ],
 )

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from redaction.identifiers import is_template
 from redaction.lazy_patterns import lazy
 from redaction.rule import LINES_AHEAD, REACH, Rule, Span
+from redaction.rules.context import before
 from redaction.rules.credentials import extents
 from redaction.rules.credentials.commands.lines import COMMAND_LINES, PROGRAMS
 from redaction.work import spend
 
-_BEFORE_FLAGS, _MOST_ITEMS, _LONGEST_READ = 8, 128, 256
+_MOST_ITEMS, _LONGEST_READ = 128, 256
 _QUOTE, _COMMENT = r"""\\*["']""", r"(?: +(?:#|//)[^\n\\]*)?"
 _BLANK = rf"{_COMMENT}(?>\s|\\+[nrt])*+"
 _LINE_END = rf"{_COMMENT}(?:\r?\n|(?:\\+r)?\\+n) *"
@@ -32,9 +33,9 @@ _BEFORE_ITEM = lazy(
 _IN_BLOCK = lazy(r"(?>(?! +#)[^\r\n\\]|\\++(?![rn]))*+")
 _IN_BRACKETS = lazy(r"(?>[\[(][^\n\[\]()]*+[\])]|(?! +#| +//)[^,\r\n\\\[\]()])*+")
 _CLOSES = lazy(rf"(?:{_QUOTE})?")
-_FLAG_AHEAD = lazy(r"""["' ](?:--?[A-Za-z]|/(?:rp|RP|user:))""")
 _FLAG = lazy(r"--?[a-z][a-z-]*")
 _SPECIAL = lazy(r"""[|;&"\\\t\r\n]""")
+_PROGRAM = lazy(PROGRAMS)
 _RULES = [(lazy(rule.locator), rule.confirm) for rule in COMMAND_LINES]
 
 
@@ -44,13 +45,6 @@ class _Item(NamedTuple):
     word: str
     start: int
     is_literal: bool
-
-
-def has_flag_ahead(text: str, start: int, end: int) -> bool:
-    """A quick way to know that the program named by `text[start:end]` is given no flag."""
-    spend(4)
-    is_suffix = text[start - 1 : start] == "."  # As in `backup.zip`.
-    return not is_suffix and _FLAG_AHEAD.search(text, end, end + REACH // 4) is not None
 
 
 def _items(text: str, position: int, are_quoted: bool) -> Iterator[_Item]:
@@ -71,7 +65,8 @@ def _items(text: str, position: int, are_quoted: bool) -> Iterator[_Item]:
             return
         else:
             is_literal = not rest[0].lstrip().startswith(("+", "%", "."))
-        yield _Item(_SPECIAL.sub("_", text[start:end]), start, is_literal)
+        word = _SPECIAL.sub("_", text[start:end])  # Only a flag's item may hold further words.
+        yield _Item(word if word.startswith("-") else word.replace(" ", "_"), start, is_literal)
         position = rest.end()
 
 
@@ -82,19 +77,19 @@ def _after_quote(text: str, position: int) -> int:
 
 
 def _password(text: str, start: int, end: int) -> Iterator[Span]:
-    if not has_flag_ahead(text, start, end):
+    lead = before(text, start, 200)
+    is_prose = text.startswith(",", end) and lead.rfind("[") <= lead.rfind("]")
+    if is_prose or lead.endswith("."):  # As in `backup.zip`.
         return
     position = _after_quote(text, end)
-    unread = _items(text, position, position > end)
-    items = list(islice(unread, _BEFORE_FLAGS))
-    if not any(item.word.startswith(("-", "/")) for item in items):
-        return
-    items += islice(unread, _MOST_ITEMS)
-    line, places = text[start:end], []
-    for item in items:
+    line, items, places = text[start:end], [], []
+    for item in islice(_items(text, position, position > end), _MOST_ITEMS):
+        if " -" not in line and item.word.startswith(line[:3]) and _PROGRAM.fullmatch(item.word):
+            return  # That name's turn comes next, so a long list of names is read only once.
+        items.append(item)
         places.append(len(line) + 1)
         line += f" {item.word[:_LONGEST_READ] or '_'}"
-    for locator, confirm in _RULES:
+    for locator, confirm in _RULES if " -" in line or " /" in line else ():
         if (flag := locator.match(line)) and (index := sum(x <= flag.end() for x in places)):
             item, skipped = items[index - 1], flag.end() - places[index - 1]
             if item.is_literal and not _FLAG.fullmatch(value := item.word[skipped:]):
