@@ -103,7 +103,7 @@ class Witness:
         """`mode=rw` makes no new file in the place of one that was removed."""
         address = f"{self._path.as_uri()}?mode=rw"
         try:
-            with closing(sqlite3.connect(address, 5, isolation_level=None, uri=True)) as db:
+            with closing(sqlite3.connect(address, timeout=5, isolation_level=None, uri=True)) as db:
                 db.execute("PRAGMA synchronous = EXTRA")
                 db.execute("PRAGMA fullfsync = ON")
                 db.execute("BEGIN IMMEDIATE")
