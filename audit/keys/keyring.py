@@ -27,6 +27,7 @@ from audit.keys.keyring_file import KeyringFile
 from audit.keys.known_keys import KnownKeys
 from audit.system.files import PRIVATE, replacing, sync_folder
 from audit.system.forks import ForkAware
+from audit.system.locks import signal_safe
 from audit.system.uninterruptible import uninterruptible
 
 REFRESH_SECONDS = 1.0
@@ -76,14 +77,14 @@ class Keyring(ForkAware):
         self.known = KnownKeys(contents.root, generations).following(contents.announcements)
         self.source: KeySource | None = None
         self._kept = journals and journals / f"{self.id[:16]}.keys"
-        self._lock = threading.Lock()
+        self._lock = signal_safe(threading.Lock())
         self.follow(self._read_kept())
         self._read_at = time.monotonic()
         super().__init__()
 
     def after_fork_in_child(self) -> None:
         """Replace the lock."""
-        self._lock = threading.Lock()
+        self._lock = signal_safe(threading.Lock())
 
     @property
     def id(self) -> str:

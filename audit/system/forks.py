@@ -5,6 +5,8 @@ import os
 import threading
 from weakref import WeakSet
 
+from audit.system.locks import signal_safe
+
 
 class ForkAware:
     """A base class whose instances are called before and after each fork."""
@@ -28,7 +30,7 @@ class ForkAware:
 
 _aware: WeakSet[ForkAware] = WeakSet()
 _forking: list[ForkAware] = []
-_registering = threading.Lock()
+_registering = signal_safe(threading.Lock())
 
 
 def _before() -> None:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 
 from audit.system.forks import ForkAware
+from audit.system.locks import signal_safe
 from audit.system.uninterruptible import uninterruptible
 
 
@@ -20,7 +21,7 @@ class SingleFlight(ForkAware):
 
     def after_fork_in_child(self) -> None:
         """Forget any run under way, whose thread is the parent's."""
-        self._lock, self._done = threading.Lock(), threading.Event()
+        self._lock, self._done = signal_safe(threading.Lock()), threading.Event()
         self._given_up_at = -math.inf
 
     def start(self, wanted: Callable[[], bool]) -> None:

@@ -13,6 +13,8 @@ from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
+from audit.system.locks import signal_safe
+
 P = ParamSpec("P")
 T = TypeVar("T")
 IS_UNINTERRUPTIBLE = ContextVar("deedbook.uninterruptible", default=False)
@@ -24,7 +26,7 @@ def journal_lock() -> "threading.RLock":
     """Make a lock that a call holds on its own thread, and that `is_mid_write` knows of."""
     lock = threading.RLock()
     _journal_locks[id(lock)] = lock
-    return lock
+    return signal_safe(lock)
 
 
 def is_mid_write() -> bool:

@@ -7,6 +7,7 @@ from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from audit.system.locks import signal_safe
 from policy.rego.engine.documents import NotJson, ValueReader
 from policy.rego.engine.input_paths import KeyPath, only
 from policy.rego.engine.values import FALSE, TRUE, TYPE_NAMES, UNDEFINED, Value
@@ -38,7 +39,7 @@ class RuleEvaluator:
     ) -> None:
         self._sources = sources or Sources.read(policies_folder)
         self._cache = cache
-        self._lock = threading.Lock()
+        self._lock = signal_safe(threading.Lock())
         self._built: BuiltPlan | None = None
         self._loaded: dict[str, Callable[[Value], Value]] = {}
         self._paths: dict[str, set[KeyPath]] = {}

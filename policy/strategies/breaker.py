@@ -8,6 +8,7 @@ from weakref import WeakSet
 
 from audit.config.toml import convert
 from audit.system.forks import ForkAware
+from audit.system.locks import signal_safe
 from policy.clock import SYSTEM, Clock
 from policy.errors import CircuitOpen
 from policy.identity.context import CURRENT
@@ -37,7 +38,7 @@ class CircuitBreaker(Strategy, ForkAware):
     def __init__(self, *, clock: Clock = SYSTEM, **settings: float) -> None:
         self.settings = convert(settings, BreakerSettings)
         self._clock = clock
-        self._lock = threading.RLock()
+        self._lock = signal_safe(threading.RLock())
         self._period = 0
         self._refused = 0
         self._become("closed")
@@ -45,7 +46,7 @@ class CircuitBreaker(Strategy, ForkAware):
 
     def after_fork_in_child(self) -> None:
         """Replace the lock and forget trial calls under way, which belong to the parent process."""
-        self._lock = threading.RLock()
+        self._lock = signal_safe(threading.RLock())
         if self._state == "half_open":
             self._become("half_open")
 

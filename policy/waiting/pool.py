@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from audit.system.locks import signal_safe
 from audit.system.uninterruptible import run_uninterrupted
 
 MOST_THREADS = 256
@@ -27,7 +28,7 @@ class Job:
         self._work, self._late = work, late
         self._context = contextvars.copy_context()
         self._state = "waiting"
-        self._lock = threading.Lock()
+        self._lock = signal_safe(threading.Lock())
         self._ended = threading.Lock()
         self._ended.acquire()
 
