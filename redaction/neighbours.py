@@ -79,7 +79,7 @@ def in_mapping(
 ) -> Mapping[Any, Any]:
     """An entry such as `{"name": "DB_PASSWORD", "value": ...}`, a table or a command."""
     keys = fields.keys()
-    if keys.isdisjoint(_FIRST):
+    if not has_neighbours(keys):
         return fields
     safe: dict[Any, Any] = {}
     if type(parts := fields.get("name")) is dict:
@@ -96,14 +96,10 @@ def in_mapping(
             safe[key] = _Names(pair)
     if not keys.isdisjoint(_SECOND):
         for headings, key in product(keys & _HEADINGS, keys & _ROWS):
-            rows = safe.get(key, fields[key])
             if headings == "headers" and _are_of_a_request(fields[headings]):
                 continue
-            if (
-                key == "values"
-                and type(rows) in _LISTS
-                and not any(type(x) in _LISTS for x in rows)
-            ):
+            rows = safe.get(key, fields[key])
+            if key == "values" and _is_one_row(rows):
                 safe[key] = _rows(fields[headings], [rows], hide, redact, slice(0, 1))[0]
             else:
                 safe[key] = _rows(fields[headings], rows, hide, redact, slice(0, most))
@@ -219,8 +215,8 @@ def _named(fields: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
     for naming in fields.keys() & _NAMING.keys():
         name = fields[naming]
         # For a field that is missing, the input is the object that lacks it.
-        is_missing = _is_of_kind(fields, "type", "missing")
-        is_path = naming == "loc" and type(name) in _LISTS and not is_missing
+        is_loc = naming == "loc" and type(name) in _LISTS
+        is_path = is_loc and not _is_of_kind(fields, "type", "missing")
         names = [each for each in (name if is_path else [name]) if isinstance(each, str)]
         if naming != "path" or not any(each.find("/") > 0 for each in names):  # as a file's has
             yield from product(fields.keys() & _NAMING[naming], names)
@@ -237,6 +233,10 @@ def _are_of_a_request(headers: Any) -> bool:
         else type(each) is dict and each.keys() == {"name", "value"}
         for each in headers
     )
+
+
+def _is_one_row(values: Any) -> bool:
+    return type(values) in _LISTS and not any(type(each) in _LISTS for each in values)
 
 
 def _is_of_kind(fields: Mapping[Any, Any], field: str, kind: str) -> bool:
